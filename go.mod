@@ -1,0 +1,3 @@
+module github.com/parley-a2a/parley
+
+go 1.26.0
