@@ -1,0 +1,228 @@
+// Package memory keeps tasks in the memory of one process, and loses them when
+// it ends.
+//
+// The store is bounded. To make room it deletes the oldest finished tasks that
+// owe no webhook a delivery. If that cannot free enough, a write fails with
+// [ErrFull]: an unfinished task is never dropped.
+//
+// Importing the package registers the URLs "memory" and "memory:256MiB" with
+// [store.Open].
+package memory
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/parley-a2a/parley/store"
+)
+
+// DefaultMaxBytes is the bound of a store made without [WithMaxBytes].
+const DefaultMaxBytes = 512 << 20
+
+// What a task and each smaller thing take beyond their own bytes, in structs,
+// maps and indexes.
+const (
+	taskOverhead = 320
+	itemOverhead = 96
+)
+
+// ErrFull means that a write would exceed the store's bound even with all
+// finished tasks deleted. Nothing was changed.
+var ErrFull = errors.New("memory: the store is full: let tasks finish, raise its bound or use a durable store")
+
+var errClosed = errors.New("memory: the store is closed")
+
+func init() {
+	store.Register("memory", func(_ context.Context, url string) (store.Store, error) {
+		if url == "memory" {
+			return New(), nil
+		}
+		digits, ok := strings.CutSuffix(strings.TrimPrefix(url, "memory:"), "MiB")
+		n, err := strconv.ParseInt(digits, 10, 32)
+		if !ok || err != nil || n < 1 {
+			return nil, fmt.Errorf("memory: %q is neither memory nor a bound such as memory:256MiB", url)
+		}
+		return New(WithMaxBytes(n << 20)), nil
+	})
+}
+
+// An Option configures [New].
+type Option func(*Store)
+
+// WithMaxBytes bounds the live heap of the store. The process takes more, by
+// the headroom of the garbage collector.
+func WithMaxBytes(n int64) Option {
+	return func(s *Store) { s.maxBytes = n }
+}
+
+// A Store is a [store.Store] in memory.
+type Store struct {
+	maxBytes int64
+
+	mu       sync.RWMutex
+	agents   map[string]*agent // nil once closed
+	used     int64
+	spare    int64 // the part of used that settled tasks hold
+	tokens   int64
+	values   map[valueName]*value
+	expiring *btree.BTreeG[*value]
+}
+
+// An agent holds the tasks of one agent id.
+type agent struct {
+	tasks   map[string]*task
+	scopes  map[store.Scope]*scope
+	leases  map[string]time.Time
+	claims  map[claimName]*store.Claim
+	settled *btree.BTreeG[*task] // finished, with no webhook pending; oldest first
+	pending *btree.BTreeG[*hook] // longest due first
+}
+
+// New returns an empty store.
+func New(options ...Option) *Store {
+	s := &Store{
+		maxBytes: DefaultMaxBytes,
+		agents:   map[string]*agent{},
+		values:   map[valueName]*value{},
+		expiring: newTree(func(a, b *value) int {
+			return cmp.Or(a.expires.Compare(b.expires), cmp.Compare(a.serial, b.serial))
+		}),
+	}
+	for _, option := range options {
+		option(s)
+	}
+	return s
+}
+
+// Close implements [store.Store].
+func (s *Store) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.agents, s.values, s.expiring = nil, nil, nil
+	return nil
+}
+
+func newTree[T any](compare func(a, b T) int) *btree.BTreeG[T] {
+	return btree.NewBTreeGOptions(func(a, b T) bool { return compare(a, b) < 0 }, btree.Options{NoLocks: true})
+}
+
+func newAgent() *agent {
+	return &agent{
+		tasks:   map[string]*task{},
+		scopes:  map[store.Scope]*scope{},
+		leases:  map[string]time.Time{},
+		claims:  map[claimName]*store.Claim{},
+		settled: newTree(byAge),
+		pending: newTree(func(a, b *hook) int {
+			return cmp.Or(a.due.Compare(b.due), cmp.Compare(a.Token, b.Token))
+		}),
+	}
+}
+
+// read calls f under the read lock.
+func (s *Store) read(name string, f func(*agent) error) error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if s.agents == nil {
+		return errClosed
+	}
+	a := s.agents[name]
+	if a == nil {
+		a = new(agent)
+	}
+	return f(a)
+}
+
+// write calls f under the write lock.
+func (s *Store) write(name string, f func(*agent) error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.agents == nil {
+		return errClosed
+	}
+	a := s.agents[name]
+	if a == nil {
+		a = newAgent()
+		s.agents[name] = a
+	}
+	return f(a)
+}
+
+// makeRoom deletes settled tasks until n more bytes fit. If they cannot fit,
+// it deletes none.
+func (s *Store) makeRoom(n int64) error {
+	if s.used-s.spare+n > s.maxBytes {
+		return ErrFull
+	}
+	for s.used+n > s.maxBytes {
+		var (
+			oldest *task
+			holder *agent
+		)
+		for _, a := range s.agents {
+			if t, ok := a.settled.Min(); ok && (oldest == nil || byAge(t, oldest) < 0) {
+				oldest, holder = t, a
+			}
+		}
+		s.remove(holder, oldest)
+	}
+	return nil
+}
+
+// tight returns b without much spare capacity, which the bound would miss.
+func tight(b []byte) []byte {
+	if cap(b)-len(b) > len(b)/8+32 {
+		return append([]byte{}, b...)
+	}
+	return b
+}
+
+type valueName struct{ agent, name string }
+
+type value struct {
+	valueName
+
+	data    []byte
+	expires time.Time
+	serial  int64
+}
+
+func (v *value) size() int64 { return int64(2*itemOverhead + len(v.name) + len(v.data)) }
+
+// Remember implements [store.Store].
+func (s *Store) Remember(_ context.Context, agentID, name string, data []byte, ttl time.Duration) (held []byte, stored bool, err error) {
+	err = s.write(agentID, func(*agent) error {
+		now := time.Now()
+		for v, ok := s.expiring.Min(); ok && !v.expires.After(now); v, ok = s.expiring.Min() {
+			s.expiring.Delete(v)
+			delete(s.values, v.valueName)
+			s.used -= v.size()
+		}
+		key := valueName{agentID, name}
+		if v := s.values[key]; v != nil {
+			held = v.data
+			return nil
+		}
+		s.tokens++
+		v := &value{key, tight(data), now.Add(ttl), s.tokens}
+		if err := s.makeRoom(v.size()); err != nil {
+			return err
+		}
+		s.values[key] = v
+		s.used += v.size()
+		if ttl != 0 {
+			s.expiring.Set(v)
+		}
+		held, stored = data, true
+		return nil
+	})
+	return held, stored, err
+}
