@@ -1,0 +1,40 @@
+// Package generator is protoc-gen-parley. Each output has a package below it.
+package generator
+
+import (
+	gengo "google.golang.org/protobuf/cmd/protoc-gen-go/internal_gengo"
+	"google.golang.org/protobuf/compiler/protogen"
+
+	"github.com/parley-a2a/parley/internal/generator/messages"
+)
+
+// An output generates files from all the protos of a run. A file that it makes
+// is named by its import path, as the plugin's module parameter expects.
+type output func(*protogen.Plugin) error
+
+// protocolOutputs are generated from Parley's own protos.
+var protocolOutputs = []output{
+	messages.Generate,
+}
+
+// userOutputs are generated from a user's protos.
+var userOutputs = []output{}
+
+// Run generates every output: those of Parley's own tree if protocol is set,
+// and otherwise those of a user's project.
+func Run(p *protogen.Plugin, protocol bool) error {
+	p.SupportedFeatures = gengo.SupportedFeatures
+	p.SupportedEditionsMinimum = gengo.SupportedEditionsMinimum
+	p.SupportedEditionsMaximum = gengo.SupportedEditionsMaximum
+
+	outputs := userOutputs
+	if protocol {
+		outputs = protocolOutputs
+	}
+	for _, generate := range outputs {
+		if err := generate(p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
