@@ -1,0 +1,127 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// readFile applies a YAML file. It reports every faulty key, each with its line.
+func (s *Settings) readFile(path string) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return fmt.Errorf("config: %w", err)
+	}
+	return s.readYAML(path, data)
+}
+
+func (s *Settings) readYAML(path string, data []byte) error {
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	var root *yaml.Node
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		switch node := document.Content[0]; {
+		case isNull(node):
+		case root != nil:
+			return fmt.Errorf("%s:%d: a second YAML document; want one", path, node.Line)
+		case node.Kind != yaml.MappingNode:
+			return fmt.Errorf("%s:%d: want lines of the form key: value", path, node.Line)
+		default:
+			root = node
+		}
+	}
+	if root == nil {
+		return nil
+	}
+	var errs []error
+	seen := map[string]int{}
+	for pair := range slices.Chunk(root.Content, 2) {
+		if err := s.readPair(pair[0], pair[1], seen); err != nil {
+			errs = append(errs, fmt.Errorf("%s:%d: %w", path, pair[0].Line, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (s *Settings) readPair(key, value *yaml.Node, seen map[string]int) error {
+	i := slices.IndexFunc(fileFields(), func(f *field) bool { return f.key == key.Value })
+	if i < 0 {
+		return fmt.Errorf("unknown key %q%s", key.Value, suggest(key.Value))
+	}
+	f := fileFields()[i]
+	if line, ok := seen[f.key]; ok {
+		return fmt.Errorf("%s is already set on line %d", f.key, line)
+	}
+	seen[f.key] = key.Line
+	if err := f.setNode(s, resolve(value)); err != nil {
+		return fmt.Errorf("%s: %w", f.key, err)
+	}
+	return nil
+}
+
+// fileFields are the settings that a file can hold: all but its own name.
+func fileFields() []*field { return fields[1:] }
+
+func (f *field) setNode(s *Settings, node *yaml.Node) error {
+	switch {
+	case isNull(node):
+		return nil
+	case node.Kind == yaml.ScalarNode:
+		return f.set(s, node.Value)
+	case !f.isList():
+		return errors.New("want one value")
+	}
+	entries := node.Content
+	if node.Kind == yaml.MappingNode {
+		entries = []*yaml.Node{node}
+	}
+	var items []string
+	for _, entry := range entries {
+		switch entry = resolve(entry); {
+		case entry.Kind == yaml.ScalarNode && !isNull(entry):
+			items = append(items, strings.TrimSpace(entry.Value))
+		case entry.Kind == yaml.MappingNode && f.key == "api-keys":
+			for pair := range slices.Chunk(entry.Content, 2) {
+				name, secret := resolve(pair[0]), resolve(pair[1])
+				if isNull(secret) || strings.Contains(name.Value, ":") {
+					return fmt.Errorf("line %d is not name: key", name.Line)
+				}
+				items = append(items, name.Value+":"+secret.Value)
+			}
+		default:
+			return errors.New("want a list of plain values")
+		}
+	}
+	return f.setItems(s, items)
+}
+
+func resolve(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+func isNull(node *yaml.Node) bool { return node.Tag == "!!null" }
+
+// suggest names the key that differs from an unknown one only in spelling style.
+func suggest(unknown string) string {
+	plain := strings.NewReplacer("-", "", "_", "", "parley", "")
+	for _, f := range fileFields() {
+		if strings.TrimSuffix(plain.Replace(strings.ToLower(unknown)), "s") == strings.TrimSuffix(plain.Replace(f.key), "s") {
+			return fmt.Sprintf(" (did you mean %q?)", f.key)
+		}
+	}
+	return ""
+}

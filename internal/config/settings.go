@@ -1,0 +1,130 @@
+// Package config declares every setting of a server once. Flags, environment
+// variables, the YAML file and its JSON Schema all derive from [Settings].
+package config
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"net/url"
+	"strings"
+	"time"
+)
+
+// Settings are everything that can be changed without changing code.
+//
+// A field's tags declare it. key is its flag and its key in the file; its
+// variable is PARLEY_ and the key in upper case, unless env names another. A
+// secret's value is never repeated in an error.
+type Settings struct {
+	Config string `key:"config" help:"YAML file of settings"`
+	Store  string `key:"store" secret:"true" help:"where tasks are kept: memory, sqlite:PATH or postgres://... (default sqlite:.parley/<agent>.db)"`
+
+	Host              string `key:"host" default:"127.0.0.1" help:"address to listen on"`
+	HTTPPort          int    `key:"http-port" env:"HTTP_PORT" default:"41251" max:"65535" help:"port of JSON-RPC, REST and the card; 0 takes a free one"`
+	GRPCPort          int    `key:"grpc-port" env:"GRPC_PORT" default:"41252" max:"65535" help:"port of gRPC; 0 takes a free one"`
+	SinglePort        bool   `key:"single-port" help:"serve gRPC on the HTTP port and open no second one"`
+	PublicURL         string `key:"public-url" help:"URL at which clients reach the server, with any path prefix"`
+	GRPCPublicAddress string `key:"grpc-public-address" help:"host:port at which clients reach gRPC"`
+	TLSCert           string `key:"tls-cert" help:"PEM certificate chain; turns on TLS on both ports"`
+	TLSKey            string `key:"tls-key" help:"PEM private key of the certificate"`
+
+	AllowAnonymous bool     `key:"allow-anonymous" help:"serve callers without credentials although the server is not local"`
+	APIKeys        Keys     `key:"api-keys" secret:"true" help:"callers and their keys, as name:key; sent in X-API-Key"`
+	OIDCIssuer     string   `key:"oidc-issuer" help:"URL of the OpenID Connect issuer whose bearer tokens are accepted"`
+	OIDCAudience   string   `key:"oidc-audience" help:"audience that a bearer token must name"`
+	OIDCScopes     []string `key:"oidc-scopes" help:"scopes that every bearer token must have"`
+	TLSClientCA    string   `key:"tls-client-ca" help:"PEM authorities whose client certificates are accepted (mutual TLS)"`
+	CORSOrigins    []string `key:"cors-origins" help:"origins whose web pages may call the server"`
+	SigningKeys    []string `key:"signing-keys" help:"PEM private keys: the first signs cards and webhooks, and all are published"`
+	WebhookAllow   []string `key:"webhook-allow" help:"private CIDR ranges, addresses or host names that webhooks may reach"`
+
+	Retention      time.Duration `key:"retention" help:"delete finished tasks after this long; 0 keeps them"`
+	ShutdownGrace  time.Duration `key:"shutdown-grace" default:"20s" help:"how long running turns get to finish at shutdown"`
+	Lease          time.Duration `key:"lease" default:"15s" help:"how long after a process dies its work is taken over"`
+	KeepAlive      time.Duration `key:"keep-alive" default:"15s" help:"time between comment lines on an idle SSE stream; 0 sends none"`
+	MessageIDAsKey bool          `key:"message-id-as-key" help:"treat a message's id as its Idempotency-Key"`
+
+	MaxBody       Bytes         `key:"max-body" default:"32MiB" min:"1" help:"largest request body or gRPC message"`
+	MaxBodyMemory Bytes         `key:"max-body-memory" default:"256MiB" help:"bytes of large request bodies being handled at once; 0 is no limit"`
+	MaxParts      int           `key:"max-parts" default:"10000" help:"parts in one message; 0 is no limit"`
+	MaxTurns      int           `key:"max-turns" default:"20000" help:"running turns of one caller; 0 is no limit"`
+	MaxStreams    int           `key:"max-streams" default:"20000" help:"open streams of one caller; 0 is no limit"`
+	MaxWebhooks   int           `key:"max-webhooks" default:"100" help:"webhooks on one task; 0 is no limit"`
+	MaxRate       int           `key:"max-rate" default:"100000" help:"requests a second from one caller; 0 is no limit"`
+	HeaderTimeout time.Duration `key:"header-timeout" default:"10s" help:"time to send a request's headers; 0 is no limit"`
+	IdleTimeout   time.Duration `key:"idle-timeout" default:"2m" help:"how long an unused connection stays open; 0 is no limit"`
+
+	LogLevel  slog.Level `key:"log-level" default:"info" help:"least severe level logged: debug, info, warn or error"`
+	LogFormat string     `key:"log-format" default:"text" enum:"text,json" help:"format of the log: text or json"`
+}
+
+// checks hold what a setting's type cannot say, by key. They run on each value
+// where it is read, so that an error can name its line.
+var checks = map[string]func(*Settings) error{
+	"public-url":  func(s *Settings) error { return checkURL(s.PublicURL) },
+	"oidc-issuer": func(s *Settings) error { return checkURL(s.OIDCIssuer) },
+	"grpc-public-address": func(s *Settings) error {
+		if _, _, err := net.SplitHostPort(s.GRPCPublicAddress); s.GRPCPublicAddress != "" && (err != nil || strings.Contains(s.GRPCPublicAddress, "/")) {
+			return errors.New("want host:port")
+		}
+		return nil
+	},
+	"lease": func(s *Settings) error {
+		if s.Lease <= 0 {
+			return errors.New("want a time above zero")
+		}
+		return nil
+	},
+	"cors-origins": func(s *Settings) error {
+		for _, origin := range s.CORSOrigins {
+			if u, err := url.Parse(origin); origin != "*" && (err != nil || u.Host == "" || origin != u.Scheme+"://"+u.Host) {
+				return fmt.Errorf("%q is not an origin such as https://app.example.com", origin)
+			}
+		}
+		return nil
+	},
+	"webhook-allow": func(s *Settings) error {
+		for _, entry := range s.WebhookAllow {
+			_, notRange := netip.ParsePrefix(entry)
+			_, notAddress := netip.ParseAddr(entry)
+			if notRange != nil && notAddress != nil && strings.ContainsAny(entry, "/: ") {
+				return fmt.Errorf("%q is not a CIDR range, an address or a host name", entry)
+			}
+		}
+		return nil
+	},
+}
+
+func checkURL(text string) error {
+	if text == "" {
+		return nil
+	}
+	u, err := url.Parse(text)
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.RawQuery != "" || u.Fragment != "" || u.User != nil {
+		return errors.New("want an http or https URL without a query or user")
+	}
+	return nil
+}
+
+// validate checks the settings as a whole, including those that code has set.
+func (s *Settings) validate() error {
+	for _, f := range fields {
+		if err := f.check(s); err != nil {
+			return fmt.Errorf("%s: %w", f.key, err)
+		}
+	}
+	switch {
+	case (s.TLSCert == "") != (s.TLSKey == ""):
+		return errors.New("tls-cert and tls-key must be set together")
+	case s.TLSClientCA != "" && s.TLSCert == "":
+		return errors.New("tls-client-ca needs tls-cert and tls-key")
+	case (s.OIDCIssuer == "") != (s.OIDCAudience == ""):
+		return errors.New("oidc-issuer and oidc-audience must be set together")
+	case len(s.OIDCScopes) > 0 && s.OIDCIssuer == "":
+		return errors.New("oidc-scopes needs oidc-issuer")
+	}
+	return nil
+}
