@@ -1,0 +1,126 @@
+// Package cli is the parley command. Each command has a file of its own.
+package cli
+
+import (
+	"context"
+	"io"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// A System is what the command uses of its process.
+type System struct {
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	Getenv         func(string) string
+	// Dir is where the search for a .env file starts.
+	Dir string
+}
+
+// An app is one run of the command.
+type app struct {
+	System
+
+	output         outputMode
+	verbose, debug bool
+	configFile     string
+
+	origins map[string]string // where each setting that is not a default came from
+	started bool              // the arguments were accepted and a command began
+	lines   bool              // JSON goes out one value to a line
+}
+
+// Run runs the command with the given arguments and returns its exit code.
+func Run(ctx context.Context, args []string, system System) int {
+	a := &app{System: system, output: textOutput, origins: map[string]string{}}
+	root := a.rootCommand()
+	root.SetArgs(append([]string{}, args...)) // To cobra, nil means os.Args.
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return exitOK
+	}
+	if !a.started {
+		a.recoverOutputMode(args)
+		err = usagef("%v", err)
+	}
+	return a.report(cmd, err)
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "parley",
+		Short:         "Talk to A2A agents, and serve them",
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.start(cmd) },
+	}
+	root.SetIn(a.Stdin)
+	root.SetOut(a.Stdout)
+	root.SetErr(a.Stderr)
+
+	flags := root.PersistentFlags()
+	flags.VarP(&a.output, "output", "o", "output format: text or json")
+	flags.BoolVar(&a.verbose, "verbose", false, "show more of each result")
+	flags.BoolVar(&a.debug, "debug", false, "log requests on stderr, with credentials masked")
+	flags.StringVar(&a.configFile, "config", "", "read settings from this `file` instead of the nearest .env")
+	withVariables(flags, "output", "verbose", "debug", "config")
+	completeWith(root, "output", string(textOutput), string(jsonOutput))
+
+	root.AddCommand(a.configCommand())
+
+	return root
+}
+
+// start completes the settings and checks them.
+func (a *app) start(cmd *cobra.Command) error {
+	if err := a.applyVariables(cmd.Flags()); err != nil {
+		return err
+	}
+	if err := cmd.ValidateRequiredFlags(); err != nil {
+		return err
+	}
+	if err := cmd.ValidateFlagGroups(); err != nil {
+		return err
+	}
+	a.started = true
+	return nil
+}
+
+// recoverOutputMode finds the output mode in arguments that were refused, so
+// that a script gets even a usage error as JSON.
+func (a *app) recoverOutputMode(args []string) {
+	_ = a.output.Set(a.Getenv(variableOf("output")))
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	flags.VarP(&a.output, "output", "o", "")
+	_ = flags.Parse(args)
+}
+
+// group returns a command that only holds others.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   use,
+		Short: short,
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// completeWith has shells offer fixed values for a flag.
+func completeWith(cmd *cobra.Command, flag string, values ...string) {
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
