@@ -1,0 +1,25 @@
+import { once } from "node:events";
+import type { AddressInfo } from "node:net";
+import { promisify } from "node:util";
+import { Server, ServerCredentials } from "@grpc/grpc-js";
+import express, { type Express } from "express";
+
+/** Lifts Express's limit of 100 KB and gRPC's of 4 MiB, so that large files get through. */
+const maxMessage = 64 << 20;
+
+/** Serves an Express app on a free port until standard input closes, and returns it with its URL. */
+export async function listenHttp(): Promise<{ app: Express; url: string }> {
+  const app = express();
+  app.use(express.json({ limit: maxMessage, type: ["application/json", "application/a2a+json"] }));
+  const server = app.listen(0, "127.0.0.1");
+  await once(server, "listening");
+  process.stdin.on("end", () => process.exit()).resume();
+  return { app, url: `http://127.0.0.1:${(server.address() as AddressInfo).port}` };
+}
+
+/** Serves gRPC on a free port. */
+export async function listenGrpc(): Promise<{ rpc: Server; address: string }> {
+  const rpc = new Server({ "grpc.max_receive_message_length": maxMessage });
+  const port = await promisify(rpc.bindAsync).call(rpc, "127.0.0.1:0", ServerCredentials.createInsecure());
+  return { rpc, address: `127.0.0.1:${port}` };
+}
