@@ -34,6 +34,8 @@ function typeOf(error: unknown): string | undefined {
     if (error instanceof sdk.TaskNotFoundError) return "TaskNotFound";
     if (error instanceof sdk.TaskNotCancelableError) return "TaskNotCancelable";
   }
+  // An error in a v0.3 JSON-RPC stream has the typed one as its cause.
+  return error instanceof Error ? typeOf(error.cause) : undefined;
 }
 
 const { app, url } = await listenHttp();
