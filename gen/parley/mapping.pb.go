@@ -247,7 +247,8 @@ type FieldMapping_Convert struct {
 
 type FieldMapping_Rule struct {
 	// The hand-written methods <rule>ToV1 and <rule>FromV1 are given both
-	// messages, after the other fields are done. Fields may share a rule.
+	// messages, after the other fields are done. Fields may share a rule, and
+	// need no `to` if other fields cover what it writes.
 	Rule string `protobuf:"bytes,7,opt,name=rule,proto3,oneof"`
 }
 

@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/compiler/protogen"
 
 	"github.com/parley-a2a/parley/internal/generator/messages"
+	"github.com/parley-a2a/parley/internal/generator/translate"
 )
 
 // An output generates files from all the protos of a run. A file that it makes
@@ -15,6 +16,7 @@ type output func(*protogen.Plugin) error
 // protocolOutputs are generated from Parley's own protos.
 var protocolOutputs = []output{
 	messages.Generate,
+	translate.Generate,
 }
 
 // userOutputs are generated from a user's protos.

@@ -3544,13 +3544,12 @@ const file_a2a_v03_a2a_proto_rawDesc = "" +
 	"\x05state\x18\x01 \x01(\x0e2\x11.a2a.v1.TaskStateR\x05state\x127\n" +
 	"\x06update\x18\x02 \x01(\v2\x0f.a2a.v1.MessageB\r\x82\x80\x19\t\n" +
 	"\amessageR\amessage\x128\n" +
-	"\ttimestamp\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\ttimestamp\"\xfa\x01\n" +
+	"\ttimestamp\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\ttimestamp\"\xb8\x02\n" +
 	"\x04Part\x12\x14\n" +
 	"\x04text\x18\x01 \x01(\tH\x00R\x04text\x12e\n" +
-	"\x04file\x18\x02 \x01(\v2\x10.a2a.v1.FilePartB=\x82\x80\x199B5the filename and media type of a part that is no file\x18\x01H\x00R\x04file\x122\n" +
-	"\x04data\x18\x03 \x01(\v2\x10.a2a.v1.DataPartB\n" +
-	"\x82\x80\x19\x06:\x04dataH\x00R\x04data\x123\n" +
-	"\bmetadata\x18\x04 \x01(\v2\x17.google.protobuf.StructR\bmetadataB\f\n" +
+	"\x04file\x18\x02 \x01(\v2\x10.a2a.v1.FilePartB=\x82\x80\x199B5the filename and media type of a part that is no file\x18\x01H\x00R\x04file\x12.\n" +
+	"\x04data\x18\x03 \x01(\v2\x10.a2a.v1.DataPartB\x06\x82\x80\x19\x02\x18\x01H\x00R\x04data\x12u\n" +
+	"\bmetadata\x18\x04 \x01(\v2\x17.google.protobuf.StructB@\x82\x80\x19<B0a data_part_compat that the v1.0 part had itself:\bdataMarkR\bmetadataB\f\n" +
 	"\x04part\x12\x04\xd0\xf3\x18\x01\"\xe8\x01\n" +
 	"\bFilePart\x12/\n" +
 	"\rfile_with_uri\x18\x01 \x01(\tB\t\x82\x80\x19\x05\n" +
@@ -3565,9 +3564,12 @@ const file_a2a_v03_a2a_proto_rawDesc = "" +
 	"\bfilenameR\x04name:\n" +
 	"\x82\x80\x19\x06\n" +
 	"\x04PartB\f\n" +
-	"\x04file\x12\x04\xd0\xf3\x18\x01\"7\n" +
-	"\bDataPart\x12+\n" +
-	"\x04data\x18\x01 \x01(\v2\x17.google.protobuf.StructR\x04data\"\xd0\x02\n" +
+	"\x04file\x12\x04\xd0\xf3\x18\x01\"O\n" +
+	"\bDataPart\x127\n" +
+	"\x04data\x18\x01 \x01(\v2\x17.google.protobuf.StructB\n" +
+	"\x82\x80\x19\x062\x04dataR\x04data:\n" +
+	"\x82\x80\x19\x06\n" +
+	"\x04Part\"\xd0\x02\n" +
 	"\aMessage\x12\"\n" +
 	"\n" +
 	"message_id\x18\x01 \x01(\tB\x03\xe0A\x02R\tmessageId\x12\x1d\n" +
@@ -3617,10 +3619,11 @@ const file_a2a_v03_a2a_proto_rawDesc = "" +
 	"\x12AuthenticationInfo\x12/\n" +
 	"\aschemes\x18\x01 \x03(\tB\x15\x82\x80\x19\x11\n" +
 	"\x06scheme2\aschemesR\aschemes\x12 \n" +
-	"\vcredentials\x18\x02 \x01(\tR\vcredentials\"@\n" +
+	"\vcredentials\x18\x02 \x01(\tR\vcredentials\"x\n" +
 	"\x0eAgentInterface\x12\x10\n" +
-	"\x03url\x18\x01 \x01(\tR\x03url\x12\x1c\n" +
-	"\ttransport\x18\x02 \x01(\tR\ttransport\"\xe1\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\x124\n" +
+	"\ttransport\x18\x02 \x01(\tB\x16\x82\x80\x19\x12\n" +
+	"\x10protocol_bindingR\ttransport:\x1e\x82\x80\x19\x1a\x12\x06tenant\x12\x10protocol_version\"\xe1\n" +
 	"\n" +
 	"\tAgentCard\x12Q\n" +
 	"\x10protocol_version\x18\x10 \x01(\tB&\x82\x80\x19\"\n" +

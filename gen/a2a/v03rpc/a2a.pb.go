@@ -3067,13 +3067,13 @@ const file_a2a_v03rpc_a2a_proto_rawDesc = "" +
 	"TaskStatus\x128\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x1c.parley.a2a.v03rpc.TaskStateB\x04\xc0\xf3\x18\x01R\x05state\x124\n" +
 	"\amessage\x18\x02 \x01(\v2\x1a.parley.a2a.v03rpc.MessageR\amessage\x12-\n" +
-	"\ttimestamp\x18\x03 \x01(\tB\x0f\x82\x80\x19\v2\ttimestampR\ttimestamp\"\x93\x02\n" +
+	"\ttimestamp\x18\x03 \x01(\tB\x0f\x82\x80\x19\v2\ttimestampR\ttimestamp\"\xd5\x02\n" +
 	"\x04Part\x12\x14\n" +
 	"\x04text\x18\x01 \x01(\tH\x00R\x04text\x12l\n" +
 	"\x04file\x18\x02 \x01(\v2\x17.parley.a2a.v03rpc.FileB=\x82\x80\x199B5the filename and media type of a part that is no file\x18\x01H\x00R\x04file\x129\n" +
 	"\x04data\x18\x03 \x01(\v2\x17.google.protobuf.StructB\n" +
-	"\x82\x80\x19\x06:\x04dataH\x00R\x04data\x123\n" +
-	"\bmetadata\x18\x04 \x01(\v2\x17.google.protobuf.StructR\bmetadataB\x17\n" +
+	"\x82\x80\x19\x062\x04dataH\x00R\x04data\x12u\n" +
+	"\bmetadata\x18\x04 \x01(\v2\x17.google.protobuf.StructB@\x82\x80\x19<B0a data_part_compat that the v1.0 part had itself:\bdataMarkR\bmetadataB\x17\n" +
 	"\acontent\x12\f\xc2\xf3\x18\x04kind\xd0\xf3\x18\x01\"\xb8\x01\n" +
 	"\x04File\x12!\n" +
 	"\x05bytes\x18\x01 \x01(\fB\t\x82\x80\x19\x05\n" +
@@ -3261,10 +3261,11 @@ const file_a2a_v03rpc_a2a_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2!.parley.a2a.v03rpc.SecuritySchemeR\x05value:\x028\x01B\x14\n" +
 	"\x12_documentation_urlB\v\n" +
 	"\t_icon_urlB'\n" +
-	"%_supports_authenticated_extended_card\"J\n" +
+	"%_supports_authenticated_extended_card\"\x80\x01\n" +
 	"\x0eAgentInterface\x12\x15\n" +
-	"\x03url\x18\x01 \x01(\tB\x03\xe0A\x02R\x03url\x12!\n" +
-	"\ttransport\x18\x02 \x01(\tB\x03\xe0A\x02R\ttransport\"\x9b\x03\n" +
+	"\x03url\x18\x01 \x01(\tB\x03\xe0A\x02R\x03url\x127\n" +
+	"\ttransport\x18\x02 \x01(\tB\x19\xe0A\x02\x82\x80\x19\x12\n" +
+	"\x10protocol_bindingR\ttransport:\x1e\x82\x80\x19\x1a\x12\x06tenant\x12\x10protocol_version\"\x9b\x03\n" +
 	"\x11AgentCapabilities\x12!\n" +
 	"\tstreaming\x18\x01 \x01(\bH\x00R\tstreaming\x88\x01\x01\x122\n" +
 	"\x12push_notifications\x18\x02 \x01(\bH\x01R\x11pushNotifications\x88\x01\x01\x12e\n" +
@@ -3299,26 +3300,17 @@ const file_a2a_v03rpc_a2a_proto_rawDesc = "" +
 	"\x13SecurityRequirement\"&\n" +
 	"\n" +
 	"StringList\x12\x12\n" +
-	"\x04list\x18\x01 \x03(\tR\x04list:\x04\xc8\xf3\x18\x01\"\xeb\b\n" +
-	"\x0eSecurityScheme\x12+\n" +
-	"\x04type\x18\x01 \x01(\tB\x17\xe0A\x02\x82\x80\x19\x10\n" +
-	"\x06scheme:\x06schemeR\x04type\x126\n" +
-	"\vdescription\x18\x02 \x01(\tB\x14\x82\x80\x19\x10\n" +
-	"\x06scheme:\x06schemeR\vdescription\x125\n" +
-	"\x02in\x18\x03 \x01(\tB%\x82\x80\x19!\n" +
-	"\x17api_key_security_scheme:\x06schemeR\x02in\x129\n" +
-	"\x04name\x18\x04 \x01(\tB%\x82\x80\x19!\n" +
-	"\x17api_key_security_scheme:\x06schemeR\x04name\x12?\n" +
-	"\x06scheme\x18\x05 \x01(\tB'\x82\x80\x19#\n" +
-	"\x19http_auth_security_scheme:\x06schemeR\x06scheme\x12L\n" +
-	"\rbearer_format\x18\x06 \x01(\tB'\x82\x80\x19#\n" +
-	"\x19http_auth_security_scheme:\x06schemeR\fbearerFormat\x12Y\n" +
-	"\x05flows\x18\a \x01(\v2\x1d.parley.a2a.v03rpc.OAuthFlowsB$\x82\x80\x19 \n" +
-	"\x16oauth2_security_scheme:\x06schemeR\x05flows\x12T\n" +
-	"\x13oauth2_metadata_url\x18\b \x01(\tB$\x82\x80\x19 \n" +
-	"\x16oauth2_security_scheme:\x06schemeR\x11oauth2MetadataUrl\x12\\\n" +
-	"\x13open_id_connect_url\x18\t \x01(\tB-\x82\x80\x19)\n" +
-	"\x1fopen_id_connect_security_scheme:\x06schemeR\x10openIdConnectUrl\x12X\n" +
+	"\x04list\x18\x01 \x03(\tR\x04list:\x04\xc8\xf3\x18\x01\"\xa2\a\n" +
+	"\x0eSecurityScheme\x12#\n" +
+	"\x04type\x18\x01 \x01(\tB\x0f\xe0A\x02\x82\x80\x19\b:\x06schemeR\x04type\x12.\n" +
+	"\vdescription\x18\x02 \x01(\tB\f\x82\x80\x19\b:\x06schemeR\vdescription\x12\x1c\n" +
+	"\x02in\x18\x03 \x01(\tB\f\x82\x80\x19\b:\x06schemeR\x02in\x12 \n" +
+	"\x04name\x18\x04 \x01(\tB\f\x82\x80\x19\b:\x06schemeR\x04name\x12$\n" +
+	"\x06scheme\x18\x05 \x01(\tB\f\x82\x80\x19\b:\x06schemeR\x06scheme\x121\n" +
+	"\rbearer_format\x18\x06 \x01(\tB\f\x82\x80\x19\b:\x06schemeR\fbearerFormat\x12A\n" +
+	"\x05flows\x18\a \x01(\v2\x1d.parley.a2a.v03rpc.OAuthFlowsB\f\x82\x80\x19\b:\x06schemeR\x05flows\x12<\n" +
+	"\x13oauth2_metadata_url\x18\b \x01(\tB\f\x82\x80\x19\b:\x06schemeR\x11oauth2MetadataUrl\x12;\n" +
+	"\x13open_id_connect_url\x18\t \x01(\tB\f\x82\x80\x19\b:\x06schemeR\x10openIdConnectUrl\x12X\n" +
 	"\x17api_key_security_scheme\x18\n" +
 	" \x01(\v2\x1f.lf.a2a.v1.APIKeySecuritySchemeH\x00R\x14apiKeySecurityScheme\x12^\n" +
 	"\x19http_auth_security_scheme\x18\v \x01(\v2!.lf.a2a.v1.HTTPAuthSecuritySchemeH\x00R\x16httpAuthSecurityScheme\x12W\n" +
