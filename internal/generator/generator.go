@@ -5,6 +5,7 @@ import (
 	gengo "google.golang.org/protobuf/cmd/protoc-gen-go/internal_gengo"
 	"google.golang.org/protobuf/compiler/protogen"
 
+	"github.com/parley-a2a/parley/internal/generator/codec"
 	"github.com/parley-a2a/parley/internal/generator/messages"
 	"github.com/parley-a2a/parley/internal/generator/translate"
 )
@@ -17,6 +18,7 @@ type output func(*protogen.Plugin) error
 var protocolOutputs = []output{
 	messages.Generate,
 	translate.Generate,
+	codec.Generate,
 }
 
 // userOutputs are generated from a user's protos.

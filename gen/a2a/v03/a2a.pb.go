@@ -3530,12 +3530,12 @@ const file_a2a_v03_a2a_proto_rawDesc = "" +
 	"\x1dtask_push_notification_configR\x10pushNotification\x12H\n" +
 	"\x0ehistory_length\x18\x03 \x01(\x05B!\x82\x80\x19\x1dB\x190, which comes back unset \x01R\rhistoryLength\x12>\n" +
 	"\bblocking\x18\x04 \x01(\bB\"\x82\x80\x19\x1e\n" +
-	"\x12return_immediately2\bblockingR\bblocking\"\xfb\x01\n" +
-	"\x04Task\x12\x13\n" +
-	"\x02id\x18\x01 \x01(\tB\x03\xe0A\x02R\x02id\x12\x1d\n" +
+	"\x12return_immediately2\bblockingR\bblocking\"\xfd\x01\n" +
+	"\x04Task\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x02id\x12\x1d\n" +
 	"\n" +
-	"context_id\x18\x02 \x01(\tR\tcontextId\x12/\n" +
-	"\x06status\x18\x03 \x01(\v2\x12.a2a.v1.TaskStatusB\x03\xe0A\x02R\x06status\x12.\n" +
+	"context_id\x18\x02 \x01(\tR\tcontextId\x120\n" +
+	"\x06status\x18\x03 \x01(\v2\x12.a2a.v1.TaskStatusB\x04\xe2A\x01\x02R\x06status\x12.\n" +
 	"\tartifacts\x18\x04 \x03(\v2\x10.a2a.v1.ArtifactR\tartifacts\x12)\n" +
 	"\ahistory\x18\x05 \x03(\v2\x0f.a2a.v1.MessageR\ahistory\x123\n" +
 	"\bmetadata\x18\x06 \x01(\v2\x17.google.protobuf.StructR\bmetadata\"\xa8\x01\n" +
@@ -3569,50 +3569,50 @@ const file_a2a_v03_a2a_proto_rawDesc = "" +
 	"\x04data\x18\x01 \x01(\v2\x17.google.protobuf.StructB\n" +
 	"\x82\x80\x19\x062\x04dataR\x04data:\n" +
 	"\x82\x80\x19\x06\n" +
-	"\x04Part\"\xd0\x02\n" +
-	"\aMessage\x12\"\n" +
+	"\x04Part\"\xd3\x02\n" +
+	"\aMessage\x12#\n" +
 	"\n" +
-	"message_id\x18\x01 \x01(\tB\x03\xe0A\x02R\tmessageId\x12\x1d\n" +
+	"message_id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\tmessageId\x12\x1d\n" +
 	"\n" +
 	"context_id\x18\x02 \x01(\tR\tcontextId\x12\x17\n" +
-	"\atask_id\x18\x03 \x01(\tR\x06taskId\x12%\n" +
-	"\x04role\x18\x04 \x01(\x0e2\f.a2a.v1.RoleB\x03\xe0A\x02R\x04role\x12?\n" +
-	"\acontent\x18\x05 \x03(\v2\f.a2a.v1.PartB\x17\xe0A\x02\xca\xf3\x18\x05parts\x82\x80\x19\a\n" +
+	"\atask_id\x18\x03 \x01(\tR\x06taskId\x12&\n" +
+	"\x04role\x18\x04 \x01(\x0e2\f.a2a.v1.RoleB\x04\xe2A\x01\x02R\x04role\x12@\n" +
+	"\acontent\x18\x05 \x03(\v2\f.a2a.v1.PartB\x18\xe2A\x01\x02\xca\xf3\x18\x05parts\x82\x80\x19\a\n" +
 	"\x05partsR\acontent\x123\n" +
 	"\bmetadata\x18\x06 \x01(\v2\x17.google.protobuf.StructR\bmetadata\x12\x1e\n" +
 	"\n" +
 	"extensions\x18\a \x03(\tR\n" +
 	"extensions\x12,\n" +
-	"\x12reference_task_ids\x18\b \x03(\tR\x10referenceTaskIds\"\xe4\x01\n" +
-	"\bArtifact\x12$\n" +
-	"\vartifact_id\x18\x01 \x01(\tB\x03\xe0A\x02R\n" +
+	"\x12reference_task_ids\x18\b \x03(\tR\x10referenceTaskIds\"\xe6\x01\n" +
+	"\bArtifact\x12%\n" +
+	"\vartifact_id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\n" +
 	"artifactId\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12 \n" +
-	"\vdescription\x18\x04 \x01(\tR\vdescription\x12'\n" +
-	"\x05parts\x18\x05 \x03(\v2\f.a2a.v1.PartB\x03\xe0A\x02R\x05parts\x123\n" +
+	"\vdescription\x18\x04 \x01(\tR\vdescription\x12(\n" +
+	"\x05parts\x18\x05 \x03(\v2\f.a2a.v1.PartB\x04\xe2A\x01\x02R\x05parts\x123\n" +
 	"\bmetadata\x18\x06 \x01(\v2\x17.google.protobuf.StructR\bmetadata\x12\x1e\n" +
 	"\n" +
 	"extensions\x18\a \x03(\tR\n" +
-	"extensions\"\x96\x02\n" +
-	"\x15TaskStatusUpdateEvent\x12\x1c\n" +
-	"\atask_id\x18\x01 \x01(\tB\x03\xe0A\x02R\x06taskId\x12\x1d\n" +
+	"extensions\"\x98\x02\n" +
+	"\x15TaskStatusUpdateEvent\x12\x1d\n" +
+	"\atask_id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06taskId\x12\x1d\n" +
 	"\n" +
-	"context_id\x18\x02 \x01(\tR\tcontextId\x12/\n" +
-	"\x06status\x18\x03 \x01(\v2\x12.a2a.v1.TaskStatusB\x03\xe0A\x02R\x06status\x12Z\n" +
+	"context_id\x18\x02 \x01(\tR\tcontextId\x120\n" +
+	"\x06status\x18\x03 \x01(\v2\x12.a2a.v1.TaskStatusB\x04\xe2A\x01\x02R\x06status\x12Z\n" +
 	"\x05final\x18\x04 \x01(\bBD\x82\x80\x19@\x12>a v1.0 stream just ends; the translator's Event method sets itR\x05final\x123\n" +
-	"\bmetadata\x18\x05 \x01(\v2\x17.google.protobuf.StructR\bmetadata\"\xf5\x01\n" +
-	"\x17TaskArtifactUpdateEvent\x12\x1c\n" +
-	"\atask_id\x18\x01 \x01(\tB\x03\xe0A\x02R\x06taskId\x12\x1d\n" +
+	"\bmetadata\x18\x05 \x01(\v2\x17.google.protobuf.StructR\bmetadata\"\xf7\x01\n" +
+	"\x17TaskArtifactUpdateEvent\x12\x1d\n" +
+	"\atask_id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06taskId\x12\x1d\n" +
 	"\n" +
-	"context_id\x18\x02 \x01(\tR\tcontextId\x121\n" +
-	"\bartifact\x18\x03 \x01(\v2\x10.a2a.v1.ArtifactB\x03\xe0A\x02R\bartifact\x12\x16\n" +
+	"context_id\x18\x02 \x01(\tR\tcontextId\x122\n" +
+	"\bartifact\x18\x03 \x01(\v2\x10.a2a.v1.ArtifactB\x04\xe2A\x01\x02R\bartifact\x12\x16\n" +
 	"\x06append\x18\x04 \x01(\bR\x06append\x12\x1d\n" +
 	"\n" +
 	"last_chunk\x18\x05 \x01(\bR\tlastChunk\x123\n" +
-	"\bmetadata\x18\x06 \x01(\v2\x17.google.protobuf.StructR\bmetadata\"\xcc\x01\n" +
+	"\bmetadata\x18\x06 \x01(\v2\x17.google.protobuf.StructR\bmetadata\"\xcd\x01\n" +
 	"\x16PushNotificationConfig\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
-	"\x03url\x18\x02 \x01(\tB\x03\xe0A\x02R\x03url\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
+	"\x03url\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\x03url\x12\x14\n" +
 	"\x05token\x18\x03 \x01(\tR\x05token\x12B\n" +
 	"\x0eauthentication\x18\x04 \x01(\v2\x1a.a2a.v1.AuthenticationInfoR\x0eauthentication:1\x82\x80\x19-\n" +
 	"\x1aTaskPushNotificationConfig\x12\x06tenant\x12\atask_id\"g\n" +
@@ -3686,16 +3686,17 @@ const file_a2a_v03_a2a_proto_rawDesc = "" +
 	"inputModes\x12!\n" +
 	"\foutput_modes\x18\a \x03(\tR\voutputModes\x12I\n" +
 	"\bsecurity\x18\b \x03(\v2\x10.a2a.v1.SecurityB\x1b\x82\x80\x19\x17\n" +
-	"\x15security_requirementsR\bsecurity\"\x8b\x01\n" +
-	"\x12AgentCardSignature\x12!\n" +
-	"\tprotected\x18\x01 \x01(\tB\x03\xe0A\x02R\tprotected\x12!\n" +
-	"\tsignature\x18\x02 \x01(\tB\x03\xe0A\x02R\tsignature\x12/\n" +
-	"\x06header\x18\x03 \x01(\v2\x17.google.protobuf.StructR\x06header\"\xb8\x01\n" +
+	"\x15security_requirementsR\bsecurity\"\x8d\x01\n" +
+	"\x12AgentCardSignature\x12\"\n" +
+	"\tprotected\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\tprotected\x12\"\n" +
+	"\tsignature\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\tsignature\x12/\n" +
+	"\x06header\x18\x03 \x01(\v2\x17.google.protobuf.StructR\x06header\"\xb9\x01\n" +
 	"\x1aTaskPushNotificationConfig\x12'\n" +
 	"\x04name\x18\x01 \x01(\tB\x13\x82\x80\x19\x0f\n" +
 	"\atask_id\n" +
-	"\x02id(\x01R\x04name\x12c\n" +
-	"\x18push_notification_config\x18\x02 \x01(\v2\x1e.a2a.v1.PushNotificationConfigB\t\xe0A\x02\x82\x80\x19\x02\x18\x01R\x16pushNotificationConfig:\f\x82\x80\x19\b\x12\x06tenant\" \n" +
+	"\x02id(\x01R\x04name\x12d\n" +
+	"\x18push_notification_config\x18\x02 \x01(\v2\x1e.a2a.v1.PushNotificationConfigB\n" +
+	"\xe2A\x01\x02\x82\x80\x19\x02\x18\x01R\x16pushNotificationConfig:\f\x82\x80\x19\b\x12\x06tenant\" \n" +
 	"\n" +
 	"StringList\x12\x12\n" +
 	"\x04list\x18\x01 \x03(\tR\x04list\"\xae\x01\n" +
@@ -3768,14 +3769,14 @@ const file_a2a_v03_a2a_proto_rawDesc = "" +
 	"\x06scopes\x18\x03 \x03(\v2%.a2a.v1.PasswordOAuthFlow.ScopesEntryR\x06scopes\x1a9\n" +
 	"\vScopesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdc\x01\n" +
-	"\x12SendMessageRequest\x12;\n" +
-	"\arequest\x18\x01 \x01(\v2\x0f.a2a.v1.MessageB\x10\xe0A\x02\x82\x80\x19\t\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdd\x01\n" +
+	"\x12SendMessageRequest\x12<\n" +
+	"\arequest\x18\x01 \x01(\v2\x0f.a2a.v1.MessageB\x11\xe2A\x01\x02\x82\x80\x19\t\n" +
 	"\amessageR\amessage\x12F\n" +
 	"\rconfiguration\x18\x02 \x01(\v2 .a2a.v1.SendMessageConfigurationR\rconfiguration\x123\n" +
-	"\bmetadata\x18\x03 \x01(\v2\x17.google.protobuf.StructR\bmetadata:\f\x82\x80\x19\b\x12\x06tenant\"\x8b\x01\n" +
-	"\x0eGetTaskRequest\x12!\n" +
-	"\x04name\x18\x01 \x01(\tB\r\xe0A\x02\x82\x80\x19\x06\n" +
+	"\bmetadata\x18\x03 \x01(\v2\x17.google.protobuf.StructR\bmetadata:\f\x82\x80\x19\b\x12\x06tenant\"\x8c\x01\n" +
+	"\x0eGetTaskRequest\x12\"\n" +
+	"\x04name\x18\x01 \x01(\tB\x0e\xe2A\x01\x02\x82\x80\x19\x06\n" +
 	"\x02id(\x01R\x04name\x12H\n" +
 	"\x0ehistory_length\x18\x02 \x01(\x05B!\x82\x80\x19\x1dB\x190, which comes back unset \x01R\rhistoryLength:\f\x82\x80\x19\b\x12\x06tenant\"\xcd\x03\n" +
 	"\x10ListTasksRequest\x12\x1d\n" +
@@ -3793,31 +3794,32 @@ const file_a2a_v03_a2a_proto_rawDesc = "" +
 	"\x05tasks\x18\x01 \x03(\v2\f.a2a.v1.TaskB\x04\xc0\xf3\x18\x01R\x05tasks\x12,\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tB\x04\xc0\xf3\x18\x01R\rnextPageToken\x12#\n" +
 	"\n" +
-	"total_size\x18\x03 \x01(\x05B\x04\xc0\xf3\x18\x01R\ttotalSize:\x0f\x82\x80\x19\v\x12\tpage_size\"N\n" +
-	"\x11CancelTaskRequest\x12!\n" +
-	"\x04name\x18\x01 \x01(\tB\r\xe0A\x02\x82\x80\x19\x06\n" +
-	"\x02id(\x01R\x04name:\x16\x82\x80\x19\x12\x12\x06tenant\x12\bmetadata\"`\n" +
-	"$GetTaskPushNotificationConfigRequest\x12*\n" +
-	"\x04name\x18\x01 \x01(\tB\x16\xe0A\x02\x82\x80\x19\x0f\n" +
+	"total_size\x18\x03 \x01(\x05B\x04\xc0\xf3\x18\x01R\ttotalSize:\x0f\x82\x80\x19\v\x12\tpage_size\"O\n" +
+	"\x11CancelTaskRequest\x12\"\n" +
+	"\x04name\x18\x01 \x01(\tB\x0e\xe2A\x01\x02\x82\x80\x19\x06\n" +
+	"\x02id(\x01R\x04name:\x16\x82\x80\x19\x12\x12\x06tenant\x12\bmetadata\"a\n" +
+	"$GetTaskPushNotificationConfigRequest\x12+\n" +
+	"\x04name\x18\x01 \x01(\tB\x17\xe2A\x01\x02\x82\x80\x19\x0f\n" +
 	"\atask_id\n" +
-	"\x02id(\x01R\x04name:\f\x82\x80\x19\b\x12\x06tenant\"c\n" +
-	"'DeleteTaskPushNotificationConfigRequest\x12*\n" +
-	"\x04name\x18\x01 \x01(\tB\x16\xe0A\x02\x82\x80\x19\x0f\n" +
+	"\x02id(\x01R\x04name:\f\x82\x80\x19\b\x12\x06tenant\"d\n" +
+	"'DeleteTaskPushNotificationConfigRequest\x12+\n" +
+	"\x04name\x18\x01 \x01(\tB\x17\xe2A\x01\x02\x82\x80\x19\x0f\n" +
 	"\atask_id\n" +
-	"\x02id(\x01R\x04name:\f\x82\x80\x19\b\x12\x06tenant\"\xed\x01\n" +
-	"'CreateTaskPushNotificationConfigRequest\x12E\n" +
-	"\x06config\x18\x03 \x01(\v2\".a2a.v1.TaskPushNotificationConfigB\t\xe0A\x02\x82\x80\x19\x02\x18\x01R\x06config\x12*\n" +
-	"\x06parent\x18\x01 \x01(\tB\x12\xe0A\x02\x82\x80\x19\v\n" +
+	"\x02id(\x01R\x04name:\f\x82\x80\x19\b\x12\x06tenant\"\xef\x01\n" +
+	"'CreateTaskPushNotificationConfigRequest\x12F\n" +
+	"\x06config\x18\x03 \x01(\v2\".a2a.v1.TaskPushNotificationConfigB\n" +
+	"\xe2A\x01\x02\x82\x80\x19\x02\x18\x01R\x06config\x12+\n" +
+	"\x06parent\x18\x01 \x01(\tB\x13\xe2A\x01\x02\x82\x80\x19\v\n" +
 	"\atask_id(\x01R\x06parent\x12%\n" +
 	"\tconfig_id\x18\x02 \x01(\tB\b\x82\x80\x19\x04\n" +
 	"\x02idR\bconfigId:(\x82\x80\x19$\n" +
-	"\x1aTaskPushNotificationConfig\x12\x06tenant\"b\n" +
-	"\x17TaskSubscriptionRequest\x12!\n" +
-	"\x04name\x18\x01 \x01(\tB\r\xe0A\x02\x82\x80\x19\x06\n" +
+	"\x1aTaskPushNotificationConfig\x12\x06tenant\"c\n" +
+	"\x17TaskSubscriptionRequest\x12\"\n" +
+	"\x04name\x18\x01 \x01(\tB\x0e\xe2A\x01\x02\x82\x80\x19\x06\n" +
 	"\x02id(\x01R\x04name:$\x82\x80\x19 \n" +
-	"\x16SubscribeToTaskRequest\x12\x06tenant\"\xc5\x01\n" +
-	"%ListTaskPushNotificationConfigRequest\x12*\n" +
-	"\x06parent\x18\x01 \x01(\tB\x12\xe0A\x02\x82\x80\x19\v\n" +
+	"\x16SubscribeToTaskRequest\x12\x06tenant\"\xc6\x01\n" +
+	"%ListTaskPushNotificationConfigRequest\x12+\n" +
+	"\x06parent\x18\x01 \x01(\tB\x13\xe2A\x01\x02\x82\x80\x19\v\n" +
 	"\atask_id(\x01R\x06parent\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +

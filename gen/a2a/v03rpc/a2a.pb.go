@@ -3053,12 +3053,12 @@ var File_a2a_v03rpc_a2a_proto protoreflect.FileDescriptor
 
 const file_a2a_v03rpc_a2a_proto_rawDesc = "" +
 	"\n" +
-	"\x14a2a/v03rpc/a2a.proto\x12\x11parley.a2a.v03rpc\x1a\x10a2a/v1/a2a.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x11parley/json.proto\x1a\x14parley/mapping.proto\"\xb3\x02\n" +
-	"\x04Task\x12\x13\n" +
-	"\x02id\x18\x01 \x01(\tB\x03\xe0A\x02R\x02id\x12\"\n" +
+	"\x14a2a/v03rpc/a2a.proto\x12\x11parley.a2a.v03rpc\x1a\x10a2a/v1/a2a.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x11parley/json.proto\x1a\x14parley/mapping.proto\"\xb6\x02\n" +
+	"\x04Task\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x02id\x12#\n" +
 	"\n" +
-	"context_id\x18\x02 \x01(\tB\x03\xe0A\x02R\tcontextId\x12:\n" +
-	"\x06status\x18\x03 \x01(\v2\x1d.parley.a2a.v03rpc.TaskStatusB\x03\xe0A\x02R\x06status\x129\n" +
+	"context_id\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\tcontextId\x12;\n" +
+	"\x06status\x18\x03 \x01(\v2\x1d.parley.a2a.v03rpc.TaskStatusB\x04\xe2A\x01\x02R\x06status\x129\n" +
 	"\tartifacts\x18\x04 \x03(\v2\x1b.parley.a2a.v03rpc.ArtifactR\tartifacts\x124\n" +
 	"\ahistory\x18\x05 \x03(\v2\x1a.parley.a2a.v03rpc.MessageR\ahistory\x123\n" +
 	"\bmetadata\x18\x06 \x01(\v2\x17.google.protobuf.StructR\bmetadata:\x10\xc2\xf3\x18\f\n" +
@@ -3088,51 +3088,51 @@ const file_a2a_v03rpc_a2a_proto_rawDesc = "" +
 	"\bfilenameR\x04name:\n" +
 	"\x82\x80\x19\x06\n" +
 	"\x04PartB\x0f\n" +
-	"\acontent\x12\x04\xd0\xf3\x18\x01\"\xe3\x02\n" +
-	"\aMessage\x12\"\n" +
+	"\acontent\x12\x04\xd0\xf3\x18\x01\"\xe6\x02\n" +
+	"\aMessage\x12#\n" +
 	"\n" +
-	"message_id\x18\x01 \x01(\tB\x03\xe0A\x02R\tmessageId\x12\x1d\n" +
+	"message_id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\tmessageId\x12\x1d\n" +
 	"\n" +
 	"context_id\x18\x02 \x01(\tR\tcontextId\x12\x17\n" +
-	"\atask_id\x18\x03 \x01(\tR\x06taskId\x120\n" +
-	"\x04role\x18\x04 \x01(\x0e2\x17.parley.a2a.v03rpc.RoleB\x03\xe0A\x02R\x04role\x122\n" +
-	"\x05parts\x18\x05 \x03(\v2\x17.parley.a2a.v03rpc.PartB\x03\xe0A\x02R\x05parts\x123\n" +
+	"\atask_id\x18\x03 \x01(\tR\x06taskId\x121\n" +
+	"\x04role\x18\x04 \x01(\x0e2\x17.parley.a2a.v03rpc.RoleB\x04\xe2A\x01\x02R\x04role\x123\n" +
+	"\x05parts\x18\x05 \x03(\v2\x17.parley.a2a.v03rpc.PartB\x04\xe2A\x01\x02R\x05parts\x123\n" +
 	"\bmetadata\x18\x06 \x01(\v2\x17.google.protobuf.StructR\bmetadata\x12\x1e\n" +
 	"\n" +
 	"extensions\x18\a \x03(\tR\n" +
 	"extensions\x12,\n" +
 	"\x12reference_task_ids\x18\b \x03(\tR\x10referenceTaskIds:\x13\xc2\xf3\x18\x0f\n" +
-	"\x04kind\x12\amessage\"\xef\x01\n" +
-	"\bArtifact\x12$\n" +
-	"\vartifact_id\x18\x01 \x01(\tB\x03\xe0A\x02R\n" +
+	"\x04kind\x12\amessage\"\xf1\x01\n" +
+	"\bArtifact\x12%\n" +
+	"\vartifact_id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\n" +
 	"artifactId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12 \n" +
-	"\vdescription\x18\x03 \x01(\tR\vdescription\x122\n" +
-	"\x05parts\x18\x04 \x03(\v2\x17.parley.a2a.v03rpc.PartB\x03\xe0A\x02R\x05parts\x123\n" +
+	"\vdescription\x18\x03 \x01(\tR\vdescription\x123\n" +
+	"\x05parts\x18\x04 \x03(\v2\x17.parley.a2a.v03rpc.PartB\x04\xe2A\x01\x02R\x05parts\x123\n" +
 	"\bmetadata\x18\x05 \x01(\v2\x17.google.protobuf.StructR\bmetadata\x12\x1e\n" +
 	"\n" +
 	"extensions\x18\x06 \x03(\tR\n" +
-	"extensions\"\xc5\x02\n" +
-	"\x15TaskStatusUpdateEvent\x12\x1c\n" +
-	"\atask_id\x18\x01 \x01(\tB\x03\xe0A\x02R\x06taskId\x12\"\n" +
+	"extensions\"\xc8\x02\n" +
+	"\x15TaskStatusUpdateEvent\x12\x1d\n" +
+	"\atask_id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06taskId\x12#\n" +
 	"\n" +
-	"context_id\x18\x02 \x01(\tB\x03\xe0A\x02R\tcontextId\x12:\n" +
-	"\x06status\x18\x03 \x01(\v2\x1d.parley.a2a.v03rpc.TaskStatusB\x03\xe0A\x02R\x06status\x12^\n" +
+	"context_id\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\tcontextId\x12;\n" +
+	"\x06status\x18\x03 \x01(\v2\x1d.parley.a2a.v03rpc.TaskStatusB\x04\xe2A\x01\x02R\x06status\x12^\n" +
 	"\x05final\x18\x04 \x01(\bBH\xc0\xf3\x18\x01\x82\x80\x19@\x12>a v1.0 stream just ends; the translator's Event method sets itR\x05final\x123\n" +
 	"\bmetadata\x18\x05 \x01(\v2\x17.google.protobuf.StructR\bmetadata:\x19\xc2\xf3\x18\x15\n" +
-	"\x04kind\x12\rstatus-update\"\xa2\x02\n" +
-	"\x17TaskArtifactUpdateEvent\x12\x1c\n" +
-	"\atask_id\x18\x01 \x01(\tB\x03\xe0A\x02R\x06taskId\x12\"\n" +
+	"\x04kind\x12\rstatus-update\"\xa5\x02\n" +
+	"\x17TaskArtifactUpdateEvent\x12\x1d\n" +
+	"\atask_id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06taskId\x12#\n" +
 	"\n" +
-	"context_id\x18\x02 \x01(\tB\x03\xe0A\x02R\tcontextId\x12<\n" +
-	"\bartifact\x18\x03 \x01(\v2\x1b.parley.a2a.v03rpc.ArtifactB\x03\xe0A\x02R\bartifact\x12\x16\n" +
+	"context_id\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\tcontextId\x12=\n" +
+	"\bartifact\x18\x03 \x01(\v2\x1b.parley.a2a.v03rpc.ArtifactB\x04\xe2A\x01\x02R\bartifact\x12\x16\n" +
 	"\x06append\x18\x04 \x01(\bR\x06append\x12\x1d\n" +
 	"\n" +
 	"last_chunk\x18\x05 \x01(\bR\tlastChunk\x123\n" +
 	"\bmetadata\x18\x06 \x01(\v2\x17.google.protobuf.StructR\bmetadata:\x1b\xc2\xf3\x18\x17\n" +
-	"\x04kind\x12\x0fartifact-update\"\xe5\x01\n" +
-	"\x12SendMessageRequest\x129\n" +
-	"\amessage\x18\x01 \x01(\v2\x1a.parley.a2a.v03rpc.MessageB\x03\xe0A\x02R\amessage\x12Q\n" +
+	"\x04kind\x12\x0fartifact-update\"\xe6\x01\n" +
+	"\x12SendMessageRequest\x12:\n" +
+	"\amessage\x18\x01 \x01(\v2\x1a.parley.a2a.v03rpc.MessageB\x04\xe2A\x01\x02R\amessage\x12Q\n" +
 	"\rconfiguration\x18\x02 \x01(\v2+.parley.a2a.v03rpc.SendMessageConfigurationR\rconfiguration\x123\n" +
 	"\bmetadata\x18\x03 \x01(\v2\x17.google.protobuf.StructR\bmetadata:\f\x82\x80\x19\b\x12\x06tenant\"\xea\x02\n" +
 	"\x18SendMessageConfiguration\x122\n" +
@@ -3153,9 +3153,9 @@ const file_a2a_v03rpc_a2a_proto_rawDesc = "" +
 	"\amessage\x18\x02 \x01(\v2\x1a.parley.a2a.v03rpc.MessageH\x00R\amessage\x12O\n" +
 	"\rstatus_update\x18\x03 \x01(\v2(.parley.a2a.v03rpc.TaskStatusUpdateEventH\x00R\fstatusUpdate\x12U\n" +
 	"\x0fartifact_update\x18\x04 \x01(\v2*.parley.a2a.v03rpc.TaskArtifactUpdateEventH\x00R\x0eartifactUpdateB\x0f\n" +
-	"\apayload\x12\x04\xc8\xf3\x18\x01\"\xe0\x01\n" +
-	"\x0eGetTaskRequest\x12\x13\n" +
-	"\x02id\x18\x01 \x01(\tB\x03\xe0A\x02R\x02id\x12*\n" +
+	"\apayload\x12\x04\xc8\xf3\x18\x01\"\xe1\x01\n" +
+	"\x0eGetTaskRequest\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x02id\x12*\n" +
 	"\x0ehistory_length\x18\x02 \x01(\x05H\x00R\rhistoryLength\x88\x01\x01\x12l\n" +
 	"\bmetadata\x18\x03 \x01(\v2\x17.google.protobuf.StructB7\x82\x80\x193\x121v1.0 has metadata only where the agent can see itR\bmetadata:\f\x82\x80\x19\b\x12\x06tenantB\x11\n" +
 	"\x0f_history_length\"\x92\x04\n" +
@@ -3182,53 +3182,54 @@ const file_a2a_v03rpc_a2a_proto_rawDesc = "" +
 	"\tpage_size\x18\x03 \x01(\x05B\f\xca\xf3\x18\bpageSizeR\tpage_size\x12-\n" +
 	"\n" +
 	"total_size\x18\x04 \x01(\x05B\r\xca\xf3\x18\ttotalSizeR\n" +
-	"total_size\"k\n" +
-	"\x11CancelTaskRequest\x12\x13\n" +
-	"\x02id\x18\x01 \x01(\tB\x03\xe0A\x02R\x02id\x123\n" +
-	"\bmetadata\x18\x02 \x01(\v2\x17.google.protobuf.StructR\bmetadata:\f\x82\x80\x19\b\x12\x06tenant\"\xa9\x01\n" +
-	"\x16SubscribeToTaskRequest\x12\x13\n" +
-	"\x02id\x18\x01 \x01(\tB\x03\xe0A\x02R\x02id\x12l\n" +
-	"\bmetadata\x18\x02 \x01(\v2\x17.google.protobuf.StructB7\x82\x80\x193\x121v1.0 has metadata only where the agent can see itR\bmetadata:\f\x82\x80\x19\b\x12\x06tenant\"\xb8\x01\n" +
-	"\x1aTaskPushNotificationConfig\x12\x1c\n" +
-	"\atask_id\x18\x01 \x01(\tB\x03\xe0A\x02R\x06taskId\x12n\n" +
-	"\x18push_notification_config\x18\x02 \x01(\v2).parley.a2a.v03rpc.PushNotificationConfigB\t\xe0A\x02\x82\x80\x19\x02\x18\x01R\x16pushNotificationConfig:\f\x82\x80\x19\b\x12\x06tenant\"\xd7\x01\n" +
+	"total_size\"l\n" +
+	"\x11CancelTaskRequest\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x02id\x123\n" +
+	"\bmetadata\x18\x02 \x01(\v2\x17.google.protobuf.StructR\bmetadata:\f\x82\x80\x19\b\x12\x06tenant\"\xaa\x01\n" +
+	"\x16SubscribeToTaskRequest\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x02id\x12l\n" +
+	"\bmetadata\x18\x02 \x01(\v2\x17.google.protobuf.StructB7\x82\x80\x193\x121v1.0 has metadata only where the agent can see itR\bmetadata:\f\x82\x80\x19\b\x12\x06tenant\"\xba\x01\n" +
+	"\x1aTaskPushNotificationConfig\x12\x1d\n" +
+	"\atask_id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06taskId\x12o\n" +
+	"\x18push_notification_config\x18\x02 \x01(\v2).parley.a2a.v03rpc.PushNotificationConfigB\n" +
+	"\xe2A\x01\x02\x82\x80\x19\x02\x18\x01R\x16pushNotificationConfig:\f\x82\x80\x19\b\x12\x06tenant\"\xd8\x01\n" +
 	"\x16PushNotificationConfig\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
-	"\x03url\x18\x02 \x01(\tB\x03\xe0A\x02R\x03url\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
+	"\x03url\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\x03url\x12\x14\n" +
 	"\x05token\x18\x03 \x01(\tR\x05token\x12M\n" +
 	"\x0eauthentication\x18\x04 \x01(\v2%.parley.a2a.v03rpc.AuthenticationInfoR\x0eauthentication:1\x82\x80\x19-\n" +
-	"\x1aTaskPushNotificationConfig\x12\x06tenant\x12\atask_id\"j\n" +
-	"\x12AuthenticationInfo\x122\n" +
-	"\aschemes\x18\x01 \x03(\tB\x18\xe0A\x02\x82\x80\x19\x11\n" +
+	"\x1aTaskPushNotificationConfig\x12\x06tenant\x12\atask_id\"k\n" +
+	"\x12AuthenticationInfo\x123\n" +
+	"\aschemes\x18\x01 \x03(\tB\x19\xe2A\x01\x02\x82\x80\x19\x11\n" +
 	"\x06scheme2\aschemesR\aschemes\x12 \n" +
-	"\vcredentials\x18\x02 \x01(\tR\vcredentials\"\x8d\x02\n" +
-	"$GetTaskPushNotificationConfigRequest\x12 \n" +
-	"\x02id\x18\x01 \x01(\tB\x10\xe0A\x02\x82\x80\x19\t\n" +
+	"\vcredentials\x18\x02 \x01(\tR\vcredentials\"\x8e\x02\n" +
+	"$GetTaskPushNotificationConfigRequest\x12!\n" +
+	"\x02id\x18\x01 \x01(\tB\x11\xe2A\x01\x02\x82\x80\x19\t\n" +
 	"\atask_idR\x02id\x12G\n" +
 	"\x1bpush_notification_config_id\x18\x02 \x01(\tB\b\x82\x80\x19\x04\n" +
 	"\x02idR\x18pushNotificationConfigId\x12l\n" +
-	"\bmetadata\x18\x03 \x01(\v2\x17.google.protobuf.StructB7\x82\x80\x193\x121v1.0 has metadata only where the agent can see itR\bmetadata:\f\x82\x80\x19\b\x12\x06tenant\"\xdd\x01\n" +
-	"&ListTaskPushNotificationConfigsRequest\x12 \n" +
-	"\x02id\x18\x01 \x01(\tB\x10\xe0A\x02\x82\x80\x19\t\n" +
+	"\bmetadata\x18\x03 \x01(\v2\x17.google.protobuf.StructB7\x82\x80\x193\x121v1.0 has metadata only where the agent can see itR\bmetadata:\f\x82\x80\x19\b\x12\x06tenant\"\xde\x01\n" +
+	"&ListTaskPushNotificationConfigsRequest\x12!\n" +
+	"\x02id\x18\x01 \x01(\tB\x11\xe2A\x01\x02\x82\x80\x19\t\n" +
 	"\atask_idR\x02id\x12l\n" +
 	"\bmetadata\x18\x02 \x01(\v2\x17.google.protobuf.StructB7\x82\x80\x193\x121v1.0 has metadata only where the agent can see itR\bmetadata:#\x82\x80\x19\x1f\x12\x06tenant\x12\tpage_size\x12\n" +
 	"page_token\"\x8d\x01\n" +
 	"'ListTaskPushNotificationConfigsResponse\x12G\n" +
-	"\aconfigs\x18\x01 \x03(\v2-.parley.a2a.v03rpc.TaskPushNotificationConfigR\aconfigs:\x19\xc8\xf3\x18\x01\x82\x80\x19\x11\x12\x0fnext_page_token\"\x93\x02\n" +
-	"'DeleteTaskPushNotificationConfigRequest\x12 \n" +
-	"\x02id\x18\x01 \x01(\tB\x10\xe0A\x02\x82\x80\x19\t\n" +
-	"\atask_idR\x02id\x12J\n" +
-	"\x1bpush_notification_config_id\x18\x02 \x01(\tB\v\xe0A\x02\x82\x80\x19\x04\n" +
+	"\aconfigs\x18\x01 \x03(\v2-.parley.a2a.v03rpc.TaskPushNotificationConfigR\aconfigs:\x19\xc8\xf3\x18\x01\x82\x80\x19\x11\x12\x0fnext_page_token\"\x95\x02\n" +
+	"'DeleteTaskPushNotificationConfigRequest\x12!\n" +
+	"\x02id\x18\x01 \x01(\tB\x11\xe2A\x01\x02\x82\x80\x19\t\n" +
+	"\atask_idR\x02id\x12K\n" +
+	"\x1bpush_notification_config_id\x18\x02 \x01(\tB\f\xe2A\x01\x02\x82\x80\x19\x04\n" +
 	"\x02idR\x18pushNotificationConfigId\x12l\n" +
 	"\bmetadata\x18\x03 \x01(\v2\x17.google.protobuf.StructB7\x82\x80\x193\x121v1.0 has metadata only where the agent can see itR\bmetadata:\f\x82\x80\x19\b\x12\x06tenant\"+\n" +
-	"\x1bGetExtendedAgentCardRequest:\f\x82\x80\x19\b\x12\x06tenant\"\x9c\f\n" +
-	"\tAgentCard\x12T\n" +
-	"\x10protocol_version\x18\x01 \x01(\tB)\xe0A\x02\x82\x80\x19\"\n" +
+	"\x1bGetExtendedAgentCardRequest:\f\x82\x80\x19\b\x12\x06tenant\"\xa5\f\n" +
+	"\tAgentCard\x12U\n" +
+	"\x10protocol_version\x18\x01 \x01(\tB*\xe2A\x01\x02\x82\x80\x19\"\n" +
 	"\x14supported_interfaces:\n" +
-	"interfacesR\x0fprotocolVersion\x12\x17\n" +
-	"\x04name\x18\x02 \x01(\tB\x03\xe0A\x02R\x04name\x12%\n" +
-	"\vdescription\x18\x03 \x01(\tB\x03\xe0A\x02R\vdescription\x12;\n" +
-	"\x03url\x18\x04 \x01(\tB)\xe0A\x02\x82\x80\x19\"\n" +
+	"interfacesR\x0fprotocolVersion\x12\x18\n" +
+	"\x04name\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12&\n" +
+	"\vdescription\x18\x03 \x01(\tB\x04\xe2A\x01\x02R\vdescription\x12<\n" +
+	"\x03url\x18\x04 \x01(\tB*\xe2A\x01\x02\x82\x80\x19\"\n" +
 	"\x14supported_interfaces:\n" +
 	"interfacesR\x03url\x12W\n" +
 	"\x13preferred_transport\x18\x05 \x01(\tB&\x82\x80\x19\"\n" +
@@ -3238,21 +3239,21 @@ const file_a2a_v03rpc_a2a_proto_rawDesc = "" +
 	"\x14supported_interfaces:\n" +
 	"interfacesR\x14additionalInterfaces\x12L\n" +
 	"\x14supported_interfaces\x18\a \x03(\v2\x19.lf.a2a.v1.AgentInterfaceR\x13supportedInterfaces\x124\n" +
-	"\bprovider\x18\b \x01(\v2\x18.lf.a2a.v1.AgentProviderR\bprovider\x12\x1d\n" +
-	"\aversion\x18\t \x01(\tB\x03\xe0A\x02R\aversion\x120\n" +
+	"\bprovider\x18\b \x01(\v2\x18.lf.a2a.v1.AgentProviderR\bprovider\x12\x1e\n" +
+	"\aversion\x18\t \x01(\tB\x04\xe2A\x01\x02R\aversion\x120\n" +
 	"\x11documentation_url\x18\n" +
 	" \x01(\tH\x00R\x10documentationUrl\x88\x01\x01\x12\x1e\n" +
-	"\bicon_url\x18\v \x01(\tH\x01R\aiconUrl\x88\x01\x01\x12M\n" +
-	"\fcapabilities\x18\f \x01(\v2$.parley.a2a.v03rpc.AgentCapabilitiesB\x03\xe0A\x02R\fcapabilities\x12|\n" +
+	"\bicon_url\x18\v \x01(\tH\x01R\aiconUrl\x88\x01\x01\x12N\n" +
+	"\fcapabilities\x18\f \x01(\v2$.parley.a2a.v03rpc.AgentCapabilitiesB\x04\xe2A\x01\x02R\fcapabilities\x12|\n" +
 	"$supports_authenticated_extended_card\x18\r \x01(\bB&\x82\x80\x19\"\n" +
 	" capabilities.extended_agent_cardH\x02R!supportsAuthenticatedExtendedCard\x88\x01\x01\x12\\\n" +
 	"\x10security_schemes\x18\x0e \x03(\v21.parley.a2a.v03rpc.AgentCard.SecuritySchemesEntryR\x0fsecuritySchemes\x12T\n" +
 	"\bsecurity\x18\x0f \x03(\v2\x1b.parley.a2a.v03rpc.SecurityB\x1b\x82\x80\x19\x17\n" +
 	"\x15security_requirementsR\bsecurity\x12S\n" +
-	"\x15security_requirements\x18\x10 \x03(\v2\x1e.lf.a2a.v1.SecurityRequirementR\x14securityRequirements\x123\n" +
-	"\x13default_input_modes\x18\x11 \x03(\tB\x03\xe0A\x02R\x11defaultInputModes\x125\n" +
-	"\x14default_output_modes\x18\x12 \x03(\tB\x03\xe0A\x02R\x12defaultOutputModes\x12:\n" +
-	"\x06skills\x18\x13 \x03(\v2\x1d.parley.a2a.v03rpc.AgentSkillB\x03\xe0A\x02R\x06skills\x12=\n" +
+	"\x15security_requirements\x18\x10 \x03(\v2\x1e.lf.a2a.v1.SecurityRequirementR\x14securityRequirements\x124\n" +
+	"\x13default_input_modes\x18\x11 \x03(\tB\x04\xe2A\x01\x02R\x11defaultInputModes\x126\n" +
+	"\x14default_output_modes\x18\x12 \x03(\tB\x04\xe2A\x01\x02R\x12defaultOutputModes\x12;\n" +
+	"\x06skills\x18\x13 \x03(\v2\x1d.parley.a2a.v03rpc.AgentSkillB\x04\xe2A\x01\x02R\x06skills\x12=\n" +
 	"\n" +
 	"signatures\x18\x14 \x03(\v2\x1d.lf.a2a.v1.AgentCardSignatureR\n" +
 	"signatures\x1ae\n" +
@@ -3261,10 +3262,10 @@ const file_a2a_v03rpc_a2a_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2!.parley.a2a.v03rpc.SecuritySchemeR\x05value:\x028\x01B\x14\n" +
 	"\x12_documentation_urlB\v\n" +
 	"\t_icon_urlB'\n" +
-	"%_supports_authenticated_extended_card\"\x80\x01\n" +
-	"\x0eAgentInterface\x12\x15\n" +
-	"\x03url\x18\x01 \x01(\tB\x03\xe0A\x02R\x03url\x127\n" +
-	"\ttransport\x18\x02 \x01(\tB\x19\xe0A\x02\x82\x80\x19\x12\n" +
+	"%_supports_authenticated_extended_card\"\x82\x01\n" +
+	"\x0eAgentInterface\x12\x16\n" +
+	"\x03url\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x03url\x128\n" +
+	"\ttransport\x18\x02 \x01(\tB\x1a\xe2A\x01\x02\x82\x80\x19\x12\n" +
 	"\x10protocol_bindingR\ttransport:\x1e\x82\x80\x19\x1a\x12\x06tenant\x12\x10protocol_version\"\x9b\x03\n" +
 	"\x11AgentCapabilities\x12!\n" +
 	"\tstreaming\x18\x01 \x01(\bH\x00R\tstreaming\x88\x01\x01\x122\n" +
@@ -3278,13 +3279,13 @@ const file_a2a_v03rpc_a2a_proto_rawDesc = "" +
 	"_streamingB\x15\n" +
 	"\x13_push_notificationsB\x1b\n" +
 	"\x19_state_transition_historyB\x16\n" +
-	"\x14_extended_agent_card\"\x85\x03\n" +
+	"\x14_extended_agent_card\"\x89\x03\n" +
 	"\n" +
-	"AgentSkill\x12\x13\n" +
-	"\x02id\x18\x01 \x01(\tB\x03\xe0A\x02R\x02id\x12\x17\n" +
-	"\x04name\x18\x02 \x01(\tB\x03\xe0A\x02R\x04name\x12%\n" +
-	"\vdescription\x18\x03 \x01(\tB\x03\xe0A\x02R\vdescription\x12\x17\n" +
-	"\x04tags\x18\x04 \x03(\tB\x03\xe0A\x02R\x04tags\x12\x1a\n" +
+	"AgentSkill\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x02id\x12\x18\n" +
+	"\x04name\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12&\n" +
+	"\vdescription\x18\x03 \x01(\tB\x04\xe2A\x01\x02R\vdescription\x12\x18\n" +
+	"\x04tags\x18\x04 \x03(\tB\x04\xe2A\x01\x02R\x04tags\x12\x1a\n" +
 	"\bexamples\x18\x05 \x03(\tR\bexamples\x12\x1f\n" +
 	"\vinput_modes\x18\x06 \x03(\tR\n" +
 	"inputModes\x12!\n" +
@@ -3300,9 +3301,9 @@ const file_a2a_v03rpc_a2a_proto_rawDesc = "" +
 	"\x13SecurityRequirement\"&\n" +
 	"\n" +
 	"StringList\x12\x12\n" +
-	"\x04list\x18\x01 \x03(\tR\x04list:\x04\xc8\xf3\x18\x01\"\xa2\a\n" +
-	"\x0eSecurityScheme\x12#\n" +
-	"\x04type\x18\x01 \x01(\tB\x0f\xe0A\x02\x82\x80\x19\b:\x06schemeR\x04type\x12.\n" +
+	"\x04list\x18\x01 \x03(\tR\x04list:\x04\xc8\xf3\x18\x01\"\xa3\a\n" +
+	"\x0eSecurityScheme\x12$\n" +
+	"\x04type\x18\x01 \x01(\tB\x10\xe2A\x01\x02\x82\x80\x19\b:\x06schemeR\x04type\x12.\n" +
 	"\vdescription\x18\x02 \x01(\tB\f\x82\x80\x19\b:\x06schemeR\vdescription\x12\x1c\n" +
 	"\x02in\x18\x03 \x01(\tB\f\x82\x80\x19\b:\x06schemeR\x02in\x12 \n" +
 	"\x04name\x18\x04 \x01(\tB\f\x82\x80\x19\b:\x06schemeR\x04name\x12$\n" +
@@ -3323,34 +3324,34 @@ const file_a2a_v03rpc_a2a_proto_rawDesc = "" +
 	"\bimplicit\x18\x01 \x01(\v2$.parley.a2a.v03rpc.ImplicitOAuthFlowR\bimplicit\x12@\n" +
 	"\bpassword\x18\x02 \x01(\v2$.parley.a2a.v03rpc.PasswordOAuthFlowR\bpassword\x12\\\n" +
 	"\x12client_credentials\x18\x03 \x01(\v2-.parley.a2a.v03rpc.ClientCredentialsOAuthFlowR\x11clientCredentials\x12\\\n" +
-	"\x12authorization_code\x18\x04 \x01(\v2-.parley.a2a.v03rpc.AuthorizationCodeOAuthFlowR\x11authorizationCode:\x11\x82\x80\x19\r\x12\vdevice_code\"\xba\x02\n" +
-	"\x1aAuthorizationCodeOAuthFlow\x120\n" +
-	"\x11authorization_url\x18\x01 \x01(\tB\x03\xe0A\x02R\x10authorizationUrl\x12 \n" +
-	"\ttoken_url\x18\x02 \x01(\tB\x03\xe0A\x02R\btokenUrl\x12\x1f\n" +
+	"\x12authorization_code\x18\x04 \x01(\v2-.parley.a2a.v03rpc.AuthorizationCodeOAuthFlowR\x11authorizationCode:\x11\x82\x80\x19\r\x12\vdevice_code\"\xbc\x02\n" +
+	"\x1aAuthorizationCodeOAuthFlow\x121\n" +
+	"\x11authorization_url\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x10authorizationUrl\x12!\n" +
+	"\ttoken_url\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\btokenUrl\x12\x1f\n" +
 	"\vrefresh_url\x18\x03 \x01(\tR\n" +
 	"refreshUrl\x12W\n" +
 	"\x06scopes\x18\x04 \x03(\v29.parley.a2a.v03rpc.AuthorizationCodeOAuthFlow.ScopesEntryB\x04\xc0\xf3\x18\x01R\x06scopes\x1a9\n" +
 	"\vScopesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01:\x13\x82\x80\x19\x0f\x12\rpkce_required\"\xf3\x01\n" +
-	"\x1aClientCredentialsOAuthFlow\x12 \n" +
-	"\ttoken_url\x18\x01 \x01(\tB\x03\xe0A\x02R\btokenUrl\x12\x1f\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01:\x13\x82\x80\x19\x0f\x12\rpkce_required\"\xf4\x01\n" +
+	"\x1aClientCredentialsOAuthFlow\x12!\n" +
+	"\ttoken_url\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\btokenUrl\x12\x1f\n" +
 	"\vrefresh_url\x18\x02 \x01(\tR\n" +
 	"refreshUrl\x12W\n" +
 	"\x06scopes\x18\x03 \x03(\v29.parley.a2a.v03rpc.ClientCredentialsOAuthFlow.ScopesEntryB\x04\xc0\xf3\x18\x01R\x06scopes\x1a9\n" +
 	"\vScopesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf1\x01\n" +
-	"\x11ImplicitOAuthFlow\x120\n" +
-	"\x11authorization_url\x18\x01 \x01(\tB\x03\xe0A\x02R\x10authorizationUrl\x12\x1f\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf2\x01\n" +
+	"\x11ImplicitOAuthFlow\x121\n" +
+	"\x11authorization_url\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x10authorizationUrl\x12\x1f\n" +
 	"\vrefresh_url\x18\x02 \x01(\tR\n" +
 	"refreshUrl\x12N\n" +
 	"\x06scopes\x18\x03 \x03(\v20.parley.a2a.v03rpc.ImplicitOAuthFlow.ScopesEntryB\x04\xc0\xf3\x18\x01R\x06scopes\x1a9\n" +
 	"\vScopesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe1\x01\n" +
-	"\x11PasswordOAuthFlow\x12 \n" +
-	"\ttoken_url\x18\x01 \x01(\tB\x03\xe0A\x02R\btokenUrl\x12\x1f\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe2\x01\n" +
+	"\x11PasswordOAuthFlow\x12!\n" +
+	"\ttoken_url\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\btokenUrl\x12\x1f\n" +
 	"\vrefresh_url\x18\x02 \x01(\tR\n" +
 	"refreshUrl\x12N\n" +
 	"\x06scopes\x18\x03 \x03(\v20.parley.a2a.v03rpc.PasswordOAuthFlow.ScopesEntryB\x04\xc0\xf3\x18\x01R\x06scopes\x1a9\n" +

@@ -3496,18 +3496,18 @@ const file_a2a_v1_a2a_proto_rawDesc = "" +
 	"\x1dtask_push_notification_config\x18\x02 \x01(\v2%.lf.a2a.v1.TaskPushNotificationConfigR\x1ataskPushNotificationConfig\x12*\n" +
 	"\x0ehistory_length\x18\x03 \x01(\x05H\x00R\rhistoryLength\x88\x01\x01\x12-\n" +
 	"\x12return_immediately\x18\x04 \x01(\bR\x11returnImmediatelyB\x11\n" +
-	"\x0f_history_length\"\x84\x02\n" +
-	"\x04Task\x12\x13\n" +
-	"\x02id\x18\x01 \x01(\tB\x03\xe0A\x02R\x02id\x12\x1d\n" +
+	"\x0f_history_length\"\x86\x02\n" +
+	"\x04Task\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x02id\x12\x1d\n" +
 	"\n" +
-	"context_id\x18\x02 \x01(\tR\tcontextId\x122\n" +
-	"\x06status\x18\x03 \x01(\v2\x15.lf.a2a.v1.TaskStatusB\x03\xe0A\x02R\x06status\x121\n" +
+	"context_id\x18\x02 \x01(\tR\tcontextId\x123\n" +
+	"\x06status\x18\x03 \x01(\v2\x15.lf.a2a.v1.TaskStatusB\x04\xe2A\x01\x02R\x06status\x121\n" +
 	"\tartifacts\x18\x04 \x03(\v2\x13.lf.a2a.v1.ArtifactR\tartifacts\x12,\n" +
 	"\ahistory\x18\x05 \x03(\v2\x12.lf.a2a.v1.MessageR\ahistory\x123\n" +
-	"\bmetadata\x18\x06 \x01(\v2\x17.google.protobuf.StructR\bmetadata\"\xa5\x01\n" +
+	"\bmetadata\x18\x06 \x01(\v2\x17.google.protobuf.StructR\bmetadata\"\xa6\x01\n" +
 	"\n" +
-	"TaskStatus\x12/\n" +
-	"\x05state\x18\x01 \x01(\x0e2\x14.lf.a2a.v1.TaskStateB\x03\xe0A\x02R\x05state\x12,\n" +
+	"TaskStatus\x120\n" +
+	"\x05state\x18\x01 \x01(\x0e2\x14.lf.a2a.v1.TaskStateB\x04\xe2A\x01\x02R\x05state\x12,\n" +
 	"\amessage\x18\x02 \x01(\v2\x12.lf.a2a.v1.MessageR\amessage\x128\n" +
 	"\ttimestamp\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\ttimestamp\"\xf3\x01\n" +
 	"\x04Part\x12\x14\n" +
@@ -3519,67 +3519,67 @@ const file_a2a_v1_a2a_proto_rawDesc = "" +
 	"\bfilename\x18\x06 \x01(\tR\bfilename\x12\x1d\n" +
 	"\n" +
 	"media_type\x18\a \x01(\tR\tmediaTypeB\x0f\n" +
-	"\acontent\x12\x04\xd0\xf3\x18\x01\"\xbe\x02\n" +
-	"\aMessage\x12\"\n" +
+	"\acontent\x12\x04\xd0\xf3\x18\x01\"\xc1\x02\n" +
+	"\aMessage\x12#\n" +
 	"\n" +
-	"message_id\x18\x01 \x01(\tB\x03\xe0A\x02R\tmessageId\x12\x1d\n" +
+	"message_id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\tmessageId\x12\x1d\n" +
 	"\n" +
 	"context_id\x18\x02 \x01(\tR\tcontextId\x12\x17\n" +
-	"\atask_id\x18\x03 \x01(\tR\x06taskId\x12(\n" +
-	"\x04role\x18\x04 \x01(\x0e2\x0f.lf.a2a.v1.RoleB\x03\xe0A\x02R\x04role\x12*\n" +
-	"\x05parts\x18\x05 \x03(\v2\x0f.lf.a2a.v1.PartB\x03\xe0A\x02R\x05parts\x123\n" +
+	"\atask_id\x18\x03 \x01(\tR\x06taskId\x12)\n" +
+	"\x04role\x18\x04 \x01(\x0e2\x0f.lf.a2a.v1.RoleB\x04\xe2A\x01\x02R\x04role\x12+\n" +
+	"\x05parts\x18\x05 \x03(\v2\x0f.lf.a2a.v1.PartB\x04\xe2A\x01\x02R\x05parts\x123\n" +
 	"\bmetadata\x18\x06 \x01(\v2\x17.google.protobuf.StructR\bmetadata\x12\x1e\n" +
 	"\n" +
 	"extensions\x18\a \x03(\tR\n" +
 	"extensions\x12,\n" +
-	"\x12reference_task_ids\x18\b \x03(\tR\x10referenceTaskIds\"\xe7\x01\n" +
-	"\bArtifact\x12$\n" +
-	"\vartifact_id\x18\x01 \x01(\tB\x03\xe0A\x02R\n" +
+	"\x12reference_task_ids\x18\b \x03(\tR\x10referenceTaskIds\"\xe9\x01\n" +
+	"\bArtifact\x12%\n" +
+	"\vartifact_id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\n" +
 	"artifactId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12 \n" +
-	"\vdescription\x18\x03 \x01(\tR\vdescription\x12*\n" +
-	"\x05parts\x18\x04 \x03(\v2\x0f.lf.a2a.v1.PartB\x03\xe0A\x02R\x05parts\x123\n" +
+	"\vdescription\x18\x03 \x01(\tR\vdescription\x12+\n" +
+	"\x05parts\x18\x04 \x03(\v2\x0f.lf.a2a.v1.PartB\x04\xe2A\x01\x02R\x05parts\x123\n" +
 	"\bmetadata\x18\x05 \x01(\v2\x17.google.protobuf.StructR\bmetadata\x12\x1e\n" +
 	"\n" +
 	"extensions\x18\x06 \x03(\tR\n" +
-	"extensions\"\xc2\x01\n" +
-	"\x15TaskStatusUpdateEvent\x12\x1c\n" +
-	"\atask_id\x18\x01 \x01(\tB\x03\xe0A\x02R\x06taskId\x12\"\n" +
+	"extensions\"\xc5\x01\n" +
+	"\x15TaskStatusUpdateEvent\x12\x1d\n" +
+	"\atask_id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06taskId\x12#\n" +
 	"\n" +
-	"context_id\x18\x02 \x01(\tB\x03\xe0A\x02R\tcontextId\x122\n" +
-	"\x06status\x18\x03 \x01(\v2\x15.lf.a2a.v1.TaskStatusB\x03\xe0A\x02R\x06status\x123\n" +
-	"\bmetadata\x18\x04 \x01(\v2\x17.google.protobuf.StructR\bmetadata\"\xfd\x01\n" +
-	"\x17TaskArtifactUpdateEvent\x12\x1c\n" +
-	"\atask_id\x18\x01 \x01(\tB\x03\xe0A\x02R\x06taskId\x12\"\n" +
+	"context_id\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\tcontextId\x123\n" +
+	"\x06status\x18\x03 \x01(\v2\x15.lf.a2a.v1.TaskStatusB\x04\xe2A\x01\x02R\x06status\x123\n" +
+	"\bmetadata\x18\x04 \x01(\v2\x17.google.protobuf.StructR\bmetadata\"\x80\x02\n" +
+	"\x17TaskArtifactUpdateEvent\x12\x1d\n" +
+	"\atask_id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06taskId\x12#\n" +
 	"\n" +
-	"context_id\x18\x02 \x01(\tB\x03\xe0A\x02R\tcontextId\x124\n" +
-	"\bartifact\x18\x03 \x01(\v2\x13.lf.a2a.v1.ArtifactB\x03\xe0A\x02R\bartifact\x12\x16\n" +
+	"context_id\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\tcontextId\x125\n" +
+	"\bartifact\x18\x03 \x01(\v2\x13.lf.a2a.v1.ArtifactB\x04\xe2A\x01\x02R\bartifact\x12\x16\n" +
 	"\x06append\x18\x04 \x01(\bR\x06append\x12\x1d\n" +
 	"\n" +
 	"last_chunk\x18\x05 \x01(\bR\tlastChunk\x123\n" +
-	"\bmetadata\x18\x06 \x01(\v2\x17.google.protobuf.StructR\bmetadata\"S\n" +
-	"\x12AuthenticationInfo\x12\x1b\n" +
-	"\x06scheme\x18\x01 \x01(\tB\x03\xe0A\x02R\x06scheme\x12 \n" +
-	"\vcredentials\x18\x02 \x01(\tR\vcredentials\"\x9f\x01\n" +
-	"\x0eAgentInterface\x12\x15\n" +
-	"\x03url\x18\x01 \x01(\tB\x03\xe0A\x02R\x03url\x12.\n" +
-	"\x10protocol_binding\x18\x02 \x01(\tB\x03\xe0A\x02R\x0fprotocolBinding\x12\x16\n" +
-	"\x06tenant\x18\x03 \x01(\tR\x06tenant\x12.\n" +
-	"\x10protocol_version\x18\x04 \x01(\tB\x03\xe0A\x02R\x0fprotocolVersion\"\x98\a\n" +
-	"\tAgentCard\x12\x17\n" +
-	"\x04name\x18\x01 \x01(\tB\x03\xe0A\x02R\x04name\x12%\n" +
-	"\vdescription\x18\x02 \x01(\tB\x03\xe0A\x02R\vdescription\x12Q\n" +
-	"\x14supported_interfaces\x18\x03 \x03(\v2\x19.lf.a2a.v1.AgentInterfaceB\x03\xe0A\x02R\x13supportedInterfaces\x124\n" +
-	"\bprovider\x18\x04 \x01(\v2\x18.lf.a2a.v1.AgentProviderR\bprovider\x12\x1d\n" +
-	"\aversion\x18\x05 \x01(\tB\x03\xe0A\x02R\aversion\x120\n" +
-	"\x11documentation_url\x18\x06 \x01(\tH\x00R\x10documentationUrl\x88\x01\x01\x12E\n" +
-	"\fcapabilities\x18\a \x01(\v2\x1c.lf.a2a.v1.AgentCapabilitiesB\x03\xe0A\x02R\fcapabilities\x12T\n" +
+	"\bmetadata\x18\x06 \x01(\v2\x17.google.protobuf.StructR\bmetadata\"T\n" +
+	"\x12AuthenticationInfo\x12\x1c\n" +
+	"\x06scheme\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06scheme\x12 \n" +
+	"\vcredentials\x18\x02 \x01(\tR\vcredentials\"\xa2\x01\n" +
+	"\x0eAgentInterface\x12\x16\n" +
+	"\x03url\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x03url\x12/\n" +
+	"\x10protocol_binding\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\x0fprotocolBinding\x12\x16\n" +
+	"\x06tenant\x18\x03 \x01(\tR\x06tenant\x12/\n" +
+	"\x10protocol_version\x18\x04 \x01(\tB\x04\xe2A\x01\x02R\x0fprotocolVersion\"\xa0\a\n" +
+	"\tAgentCard\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12&\n" +
+	"\vdescription\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\vdescription\x12R\n" +
+	"\x14supported_interfaces\x18\x03 \x03(\v2\x19.lf.a2a.v1.AgentInterfaceB\x04\xe2A\x01\x02R\x13supportedInterfaces\x124\n" +
+	"\bprovider\x18\x04 \x01(\v2\x18.lf.a2a.v1.AgentProviderR\bprovider\x12\x1e\n" +
+	"\aversion\x18\x05 \x01(\tB\x04\xe2A\x01\x02R\aversion\x120\n" +
+	"\x11documentation_url\x18\x06 \x01(\tH\x00R\x10documentationUrl\x88\x01\x01\x12F\n" +
+	"\fcapabilities\x18\a \x01(\v2\x1c.lf.a2a.v1.AgentCapabilitiesB\x04\xe2A\x01\x02R\fcapabilities\x12T\n" +
 	"\x10security_schemes\x18\b \x03(\v2).lf.a2a.v1.AgentCard.SecuritySchemesEntryR\x0fsecuritySchemes\x12S\n" +
-	"\x15security_requirements\x18\t \x03(\v2\x1e.lf.a2a.v1.SecurityRequirementR\x14securityRequirements\x123\n" +
+	"\x15security_requirements\x18\t \x03(\v2\x1e.lf.a2a.v1.SecurityRequirementR\x14securityRequirements\x124\n" +
 	"\x13default_input_modes\x18\n" +
-	" \x03(\tB\x03\xe0A\x02R\x11defaultInputModes\x125\n" +
-	"\x14default_output_modes\x18\v \x03(\tB\x03\xe0A\x02R\x12defaultOutputModes\x122\n" +
-	"\x06skills\x18\f \x03(\v2\x15.lf.a2a.v1.AgentSkillB\x03\xe0A\x02R\x06skills\x12=\n" +
+	" \x03(\tB\x04\xe2A\x01\x02R\x11defaultInputModes\x126\n" +
+	"\x14default_output_modes\x18\v \x03(\tB\x04\xe2A\x01\x02R\x12defaultOutputModes\x123\n" +
+	"\x06skills\x18\f \x03(\v2\x15.lf.a2a.v1.AgentSkillB\x04\xe2A\x01\x02R\x06skills\x12=\n" +
 	"\n" +
 	"signatures\x18\r \x03(\v2\x1d.lf.a2a.v1.AgentCardSignatureR\n" +
 	"signatures\x12\x1e\n" +
@@ -3588,10 +3588,10 @@ const file_a2a_v1_a2a_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
 	"\x05value\x18\x02 \x01(\v2\x19.lf.a2a.v1.SecuritySchemeR\x05value:\x028\x01B\x14\n" +
 	"\x12_documentation_urlB\v\n" +
-	"\t_icon_url\"O\n" +
-	"\rAgentProvider\x12\x15\n" +
-	"\x03url\x18\x01 \x01(\tB\x03\xe0A\x02R\x03url\x12'\n" +
-	"\forganization\x18\x02 \x01(\tB\x03\xe0A\x02R\forganization\"\x97\x02\n" +
+	"\t_icon_url\"Q\n" +
+	"\rAgentProvider\x12\x16\n" +
+	"\x03url\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x03url\x12(\n" +
+	"\forganization\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\forganization\"\x97\x02\n" +
 	"\x11AgentCapabilities\x12!\n" +
 	"\tstreaming\x18\x01 \x01(\bH\x00R\tstreaming\x88\x01\x01\x122\n" +
 	"\x12push_notifications\x18\x02 \x01(\bH\x01R\x11pushNotifications\x88\x01\x01\x129\n" +
@@ -3607,27 +3607,27 @@ const file_a2a_v1_a2a_proto_rawDesc = "" +
 	"\x03uri\x18\x01 \x01(\tR\x03uri\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x1a\n" +
 	"\brequired\x18\x03 \x01(\bR\brequired\x12/\n" +
-	"\x06params\x18\x04 \x01(\v2\x17.google.protobuf.StructR\x06params\"\xaf\x02\n" +
+	"\x06params\x18\x04 \x01(\v2\x17.google.protobuf.StructR\x06params\"\xb3\x02\n" +
 	"\n" +
-	"AgentSkill\x12\x13\n" +
-	"\x02id\x18\x01 \x01(\tB\x03\xe0A\x02R\x02id\x12\x17\n" +
-	"\x04name\x18\x02 \x01(\tB\x03\xe0A\x02R\x04name\x12%\n" +
-	"\vdescription\x18\x03 \x01(\tB\x03\xe0A\x02R\vdescription\x12\x17\n" +
-	"\x04tags\x18\x04 \x03(\tB\x03\xe0A\x02R\x04tags\x12\x1a\n" +
+	"AgentSkill\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x02id\x12\x18\n" +
+	"\x04name\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12&\n" +
+	"\vdescription\x18\x03 \x01(\tB\x04\xe2A\x01\x02R\vdescription\x12\x18\n" +
+	"\x04tags\x18\x04 \x03(\tB\x04\xe2A\x01\x02R\x04tags\x12\x1a\n" +
 	"\bexamples\x18\x05 \x03(\tR\bexamples\x12\x1f\n" +
 	"\vinput_modes\x18\x06 \x03(\tR\n" +
 	"inputModes\x12!\n" +
 	"\foutput_modes\x18\a \x03(\tR\voutputModes\x12S\n" +
-	"\x15security_requirements\x18\b \x03(\v2\x1e.lf.a2a.v1.SecurityRequirementR\x14securityRequirements\"\x8b\x01\n" +
-	"\x12AgentCardSignature\x12!\n" +
-	"\tprotected\x18\x01 \x01(\tB\x03\xe0A\x02R\tprotected\x12!\n" +
-	"\tsignature\x18\x02 \x01(\tB\x03\xe0A\x02R\tsignature\x12/\n" +
-	"\x06header\x18\x03 \x01(\v2\x17.google.protobuf.StructR\x06header\"\xd1\x01\n" +
+	"\x15security_requirements\x18\b \x03(\v2\x1e.lf.a2a.v1.SecurityRequirementR\x14securityRequirements\"\x8d\x01\n" +
+	"\x12AgentCardSignature\x12\"\n" +
+	"\tprotected\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\tprotected\x12\"\n" +
+	"\tsignature\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\tsignature\x12/\n" +
+	"\x06header\x18\x03 \x01(\v2\x17.google.protobuf.StructR\x06header\"\xd2\x01\n" +
 	"\x1aTaskPushNotificationConfig\x12\x16\n" +
 	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x17\n" +
-	"\atask_id\x18\x03 \x01(\tR\x06taskId\x12\x15\n" +
-	"\x03url\x18\x04 \x01(\tB\x03\xe0A\x02R\x03url\x12\x14\n" +
+	"\atask_id\x18\x03 \x01(\tR\x06taskId\x12\x16\n" +
+	"\x03url\x18\x04 \x01(\tB\x04\xe2A\x01\x02R\x03url\x12\x14\n" +
 	"\x05token\x18\x05 \x01(\tR\x05token\x12E\n" +
 	"\x0eauthentication\x18\x06 \x01(\v2\x1d.lf.a2a.v1.AuthenticationInfoR\x0eauthentication\" \n" +
 	"\n" +
@@ -3644,22 +3644,22 @@ const file_a2a_v1_a2a_proto_rawDesc = "" +
 	"\x16oauth2_security_scheme\x18\x03 \x01(\v2\x1f.lf.a2a.v1.OAuth2SecuritySchemeH\x00R\x14oauth2SecurityScheme\x12n\n" +
 	"\x1fopen_id_connect_security_scheme\x18\x04 \x01(\v2&.lf.a2a.v1.OpenIdConnectSecuritySchemeH\x00R\x1bopenIdConnectSecurityScheme\x12V\n" +
 	"\x14mtls_security_scheme\x18\x05 \x01(\v2\".lf.a2a.v1.MutualTlsSecuritySchemeH\x00R\x12mtlsSecuritySchemeB\b\n" +
-	"\x06scheme\"r\n" +
+	"\x06scheme\"t\n" +
 	"\x14APIKeySecurityScheme\x12 \n" +
-	"\vdescription\x18\x01 \x01(\tR\vdescription\x12\x1f\n" +
-	"\blocation\x18\x02 \x01(\tB\x03\xe0A\x02R\blocation\x12\x17\n" +
-	"\x04name\x18\x03 \x01(\tB\x03\xe0A\x02R\x04name\"|\n" +
+	"\vdescription\x18\x01 \x01(\tR\vdescription\x12 \n" +
+	"\blocation\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\blocation\x12\x18\n" +
+	"\x04name\x18\x03 \x01(\tB\x04\xe2A\x01\x02R\x04name\"}\n" +
 	"\x16HTTPAuthSecurityScheme\x12 \n" +
-	"\vdescription\x18\x01 \x01(\tR\vdescription\x12\x1b\n" +
-	"\x06scheme\x18\x02 \x01(\tB\x03\xe0A\x02R\x06scheme\x12#\n" +
-	"\rbearer_format\x18\x03 \x01(\tR\fbearerFormat\"\x9a\x01\n" +
+	"\vdescription\x18\x01 \x01(\tR\vdescription\x12\x1c\n" +
+	"\x06scheme\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\x06scheme\x12#\n" +
+	"\rbearer_format\x18\x03 \x01(\tR\fbearerFormat\"\x9b\x01\n" +
 	"\x14OAuth2SecurityScheme\x12 \n" +
-	"\vdescription\x18\x01 \x01(\tR\vdescription\x120\n" +
-	"\x05flows\x18\x02 \x01(\v2\x15.lf.a2a.v1.OAuthFlowsB\x03\xe0A\x02R\x05flows\x12.\n" +
-	"\x13oauth2_metadata_url\x18\x03 \x01(\tR\x11oauth2MetadataUrl\"s\n" +
+	"\vdescription\x18\x01 \x01(\tR\vdescription\x121\n" +
+	"\x05flows\x18\x02 \x01(\v2\x15.lf.a2a.v1.OAuthFlowsB\x04\xe2A\x01\x02R\x05flows\x12.\n" +
+	"\x13oauth2_metadata_url\x18\x03 \x01(\tR\x11oauth2MetadataUrl\"t\n" +
 	"\x1bOpenIdConnectSecurityScheme\x12 \n" +
-	"\vdescription\x18\x01 \x01(\tR\vdescription\x122\n" +
-	"\x13open_id_connect_url\x18\x02 \x01(\tB\x03\xe0A\x02R\x10openIdConnectUrl\";\n" +
+	"\vdescription\x18\x01 \x01(\tR\vdescription\x123\n" +
+	"\x13open_id_connect_url\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\x10openIdConnectUrl\";\n" +
 	"\x17MutualTlsSecurityScheme\x12 \n" +
 	"\vdescription\x18\x01 \x01(\tR\vdescription\"\x87\x03\n" +
 	"\n" +
@@ -3670,22 +3670,22 @@ const file_a2a_v1_a2a_proto_rawDesc = "" +
 	"\bpassword\x18\x04 \x01(\v2\x1c.lf.a2a.v1.PasswordOAuthFlowB\x02\x18\x01H\x00R\bpassword\x12A\n" +
 	"\vdevice_code\x18\x05 \x01(\v2\x1e.lf.a2a.v1.DeviceCodeOAuthFlowH\x00R\n" +
 	"deviceCodeB\x06\n" +
-	"\x04flow\"\xc5\x02\n" +
-	"\x1aAuthorizationCodeOAuthFlow\x120\n" +
-	"\x11authorization_url\x18\x01 \x01(\tB\x03\xe0A\x02R\x10authorizationUrl\x12 \n" +
-	"\ttoken_url\x18\x02 \x01(\tB\x03\xe0A\x02R\btokenUrl\x12\x1f\n" +
+	"\x04flow\"\xc8\x02\n" +
+	"\x1aAuthorizationCodeOAuthFlow\x121\n" +
+	"\x11authorization_url\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x10authorizationUrl\x12!\n" +
+	"\ttoken_url\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\btokenUrl\x12\x1f\n" +
 	"\vrefresh_url\x18\x03 \x01(\tR\n" +
-	"refreshUrl\x12R\n" +
-	"\x06scopes\x18\x04 \x03(\v21.lf.a2a.v1.AuthorizationCodeOAuthFlow.ScopesEntryB\a\xe0A\x02\xc0\xf3\x18\x01R\x06scopes\x12#\n" +
+	"refreshUrl\x12S\n" +
+	"\x06scopes\x18\x04 \x03(\v21.lf.a2a.v1.AuthorizationCodeOAuthFlow.ScopesEntryB\b\xe2A\x01\x02\xc0\xf3\x18\x01R\x06scopes\x12#\n" +
 	"\rpkce_required\x18\x05 \x01(\bR\fpkceRequired\x1a9\n" +
 	"\vScopesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xee\x01\n" +
-	"\x1aClientCredentialsOAuthFlow\x12 \n" +
-	"\ttoken_url\x18\x01 \x01(\tB\x03\xe0A\x02R\btokenUrl\x12\x1f\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf0\x01\n" +
+	"\x1aClientCredentialsOAuthFlow\x12!\n" +
+	"\ttoken_url\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\btokenUrl\x12\x1f\n" +
 	"\vrefresh_url\x18\x02 \x01(\tR\n" +
-	"refreshUrl\x12R\n" +
-	"\x06scopes\x18\x03 \x03(\v21.lf.a2a.v1.ClientCredentialsOAuthFlow.ScopesEntryB\a\xe0A\x02\xc0\xf3\x18\x01R\x06scopes\x1a9\n" +
+	"refreshUrl\x12S\n" +
+	"\x06scopes\x18\x03 \x03(\v21.lf.a2a.v1.ClientCredentialsOAuthFlow.ScopesEntryB\b\xe2A\x01\x02\xc0\xf3\x18\x01R\x06scopes\x1a9\n" +
 	"\vScopesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xde\x01\n" +
@@ -3704,24 +3704,24 @@ const file_a2a_v1_a2a_proto_rawDesc = "" +
 	"\x06scopes\x18\x03 \x03(\v2(.lf.a2a.v1.PasswordOAuthFlow.ScopesEntryR\x06scopes\x1a9\n" +
 	"\vScopesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9f\x02\n" +
-	"\x13DeviceCodeOAuthFlow\x12=\n" +
-	"\x18device_authorization_url\x18\x01 \x01(\tB\x03\xe0A\x02R\x16deviceAuthorizationUrl\x12 \n" +
-	"\ttoken_url\x18\x02 \x01(\tB\x03\xe0A\x02R\btokenUrl\x12\x1f\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa2\x02\n" +
+	"\x13DeviceCodeOAuthFlow\x12>\n" +
+	"\x18device_authorization_url\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x16deviceAuthorizationUrl\x12!\n" +
+	"\ttoken_url\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\btokenUrl\x12\x1f\n" +
 	"\vrefresh_url\x18\x03 \x01(\tR\n" +
-	"refreshUrl\x12K\n" +
-	"\x06scopes\x18\x04 \x03(\v2*.lf.a2a.v1.DeviceCodeOAuthFlow.ScopesEntryB\a\xe0A\x02\xc0\xf3\x18\x01R\x06scopes\x1a9\n" +
+	"refreshUrl\x12L\n" +
+	"\x06scopes\x18\x04 \x03(\v2*.lf.a2a.v1.DeviceCodeOAuthFlow.ScopesEntryB\b\xe2A\x01\x02\xc0\xf3\x18\x01R\x06scopes\x1a9\n" +
 	"\vScopesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdf\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe0\x01\n" +
 	"\x12SendMessageRequest\x12\x16\n" +
-	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x121\n" +
-	"\amessage\x18\x02 \x01(\v2\x12.lf.a2a.v1.MessageB\x03\xe0A\x02R\amessage\x12I\n" +
+	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x122\n" +
+	"\amessage\x18\x02 \x01(\v2\x12.lf.a2a.v1.MessageB\x04\xe2A\x01\x02R\amessage\x12I\n" +
 	"\rconfiguration\x18\x03 \x01(\v2#.lf.a2a.v1.SendMessageConfigurationR\rconfiguration\x123\n" +
-	"\bmetadata\x18\x04 \x01(\v2\x17.google.protobuf.StructR\bmetadata\"|\n" +
+	"\bmetadata\x18\x04 \x01(\v2\x17.google.protobuf.StructR\bmetadata\"}\n" +
 	"\x0eGetTaskRequest\x12\x16\n" +
-	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x13\n" +
-	"\x02id\x18\x02 \x01(\tB\x03\xe0A\x02R\x02id\x12*\n" +
+	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x14\n" +
+	"\x02id\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\x02id\x12*\n" +
 	"\x0ehistory_length\x18\x03 \x01(\x05H\x00R\rhistoryLength\x88\x01\x01B\x11\n" +
 	"\x0f_history_length\"\x9f\x03\n" +
 	"\x10ListTasksRequest\x12\x16\n" +
@@ -3738,31 +3738,31 @@ const file_a2a_v1_a2a_proto_rawDesc = "" +
 	"\n" +
 	"_page_sizeB\x11\n" +
 	"\x0f_history_lengthB\x14\n" +
-	"\x12_include_artifacts\"\xc2\x01\n" +
-	"\x11ListTasksResponse\x12.\n" +
-	"\x05tasks\x18\x01 \x03(\v2\x0f.lf.a2a.v1.TaskB\a\xe0A\x02\xc0\xf3\x18\x01R\x05tasks\x12/\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tB\a\xe0A\x02\xc0\xf3\x18\x01R\rnextPageToken\x12$\n" +
-	"\tpage_size\x18\x03 \x01(\x05B\a\xe0A\x02\xc0\xf3\x18\x01R\bpageSize\x12&\n" +
+	"\x12_include_artifacts\"\xc6\x01\n" +
+	"\x11ListTasksResponse\x12/\n" +
+	"\x05tasks\x18\x01 \x03(\v2\x0f.lf.a2a.v1.TaskB\b\xe2A\x01\x02\xc0\xf3\x18\x01R\x05tasks\x120\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tB\b\xe2A\x01\x02\xc0\xf3\x18\x01R\rnextPageToken\x12%\n" +
+	"\tpage_size\x18\x03 \x01(\x05B\b\xe2A\x01\x02\xc0\xf3\x18\x01R\bpageSize\x12'\n" +
 	"\n" +
-	"total_size\x18\x04 \x01(\x05B\a\xe0A\x02\xc0\xf3\x18\x01R\ttotalSize\"u\n" +
+	"total_size\x18\x04 \x01(\x05B\b\xe2A\x01\x02\xc0\xf3\x18\x01R\ttotalSize\"v\n" +
 	"\x11CancelTaskRequest\x12\x16\n" +
-	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x13\n" +
-	"\x02id\x18\x02 \x01(\tB\x03\xe0A\x02R\x02id\x123\n" +
-	"\bmetadata\x18\x03 \x01(\v2\x17.google.protobuf.StructR\bmetadata\"q\n" +
+	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x14\n" +
+	"\x02id\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\x02id\x123\n" +
+	"\bmetadata\x18\x03 \x01(\v2\x17.google.protobuf.StructR\bmetadata\"s\n" +
 	"$GetTaskPushNotificationConfigRequest\x12\x16\n" +
-	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x1c\n" +
-	"\atask_id\x18\x02 \x01(\tB\x03\xe0A\x02R\x06taskId\x12\x13\n" +
-	"\x02id\x18\x03 \x01(\tB\x03\xe0A\x02R\x02id\"t\n" +
+	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x1d\n" +
+	"\atask_id\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\x06taskId\x12\x14\n" +
+	"\x02id\x18\x03 \x01(\tB\x04\xe2A\x01\x02R\x02id\"v\n" +
 	"'DeleteTaskPushNotificationConfigRequest\x12\x16\n" +
-	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x1c\n" +
-	"\atask_id\x18\x02 \x01(\tB\x03\xe0A\x02R\x06taskId\x12\x13\n" +
-	"\x02id\x18\x03 \x01(\tB\x03\xe0A\x02R\x02id\"E\n" +
+	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x1d\n" +
+	"\atask_id\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\x06taskId\x12\x14\n" +
+	"\x02id\x18\x03 \x01(\tB\x04\xe2A\x01\x02R\x02id\"F\n" +
 	"\x16SubscribeToTaskRequest\x12\x16\n" +
-	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x13\n" +
-	"\x02id\x18\x02 \x01(\tB\x03\xe0A\x02R\x02id\"\x9a\x01\n" +
+	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x14\n" +
+	"\x02id\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\x02id\"\x9b\x01\n" +
 	"&ListTaskPushNotificationConfigsRequest\x12\x16\n" +
-	"\x06tenant\x18\x04 \x01(\tR\x06tenant\x12\x1c\n" +
-	"\atask_id\x18\x01 \x01(\tB\x03\xe0A\x02R\x06taskId\x12\x1b\n" +
+	"\x06tenant\x18\x04 \x01(\tR\x06tenant\x12\x1d\n" +
+	"\atask_id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06taskId\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\"5\n" +
