@@ -1,0 +1,153 @@
+//go:build unix
+
+package store_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/parley-a2a/parley/store"
+	_ "github.com/parley-a2a/parley/store/memory"
+	_ "github.com/parley-a2a/parley/store/sqlite"
+)
+
+var (
+	benchStore = flag.String("store", "", "the `URL` of an empty store to measure; by default a temporary SQLite file")
+	benchTasks = flag.Int("tasks", 1_000_000, "the larger of the two numbers of stored tasks")
+)
+
+var scope = store.Scope{Agent: "demo"}
+
+// id has the shape of a UUIDv7 made at 10,000 a second.
+func id(i int) string {
+	noise := uint64(i) * 0x9e3779b97f4a7c15
+	return fmt.Sprintf("%08x-%04x-7%03x-8000-%012x", i/10>>16, i/10&0xffff, noise>>52, noise&(1<<48-1))
+}
+
+func updated(i int) time.Time { return time.UnixMicro(1_800_000_000_000_000 + int64(i)*100) }
+
+// send is the write of a quick agent. Of ten tasks, one has failed and one
+// belongs to a context that never ends. The rest have a context each.
+func send(i int, data []byte) *store.Write {
+	w := &store.Write{
+		Record: store.Record{Scope: scope, ID: id(i), Status: store.Status{State: 3, Finished: true, Updated: updated(i)}},
+		Data:   data, Entries: 3,
+	}
+	w.ContextID = w.ID
+	switch i % 10 {
+	case 0:
+		w.State = 4
+	case 1:
+		w.ContextID = "endless"
+	}
+	return w
+}
+
+func cpu() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// measure also reports this process's CPU time, which a busy machine distorts
+// less than the clock.
+func measure(b *testing.B, name string, op func(context.Context) error) {
+	b.Helper()
+	b.Run(name, func(b *testing.B) {
+		start := cpu()
+		for b.Loop() {
+			if err := op(b.Context()); err != nil {
+				b.Fatal(err)
+			}
+		}
+		b.ReportMetric(float64(cpu()-start)/float64(b.N), "cpu-ns/op")
+	})
+}
+
+// fill stores tasks from..to from 64 goroutines.
+func fill(b *testing.B, s store.Store, from, to int) {
+	b.Helper()
+	var (
+		next atomic.Int64
+		wg   sync.WaitGroup
+	)
+	start := cpu()
+	for range 64 {
+		wg.Go(func() {
+			for i := from + int(next.Add(1)) - 1; i < to; i = from + int(next.Add(1)) - 1 {
+				if _, err := s.Commit(b.Context(), send(i, make([]byte, 500))); err != nil {
+					b.Error(err)
+					return
+				}
+			}
+		})
+	}
+	wg.Wait()
+	b.Logf("filled to %d tasks at %v of CPU each", to, (cpu()-start)/time.Duration(to-from))
+}
+
+// BenchmarkScale measures each read at ten thousand stored tasks and at -tasks.
+func BenchmarkScale(b *testing.B) {
+	url := *benchStore
+	if url == "" {
+		url = "sqlite:" + filepath.Join(b.TempDir(), "tasks.db")
+	}
+	s, err := store.Open(b.Context(), url)
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer s.Close()
+	stored := 0
+	for _, n := range []int{10_000, *benchTasks} {
+		fill(b, s, stored, n)
+		stored = n
+		b.Run(fmt.Sprint(n), func(b *testing.B) { reads(b, s, n) })
+	}
+	for _, size := range []int{500, 2 << 20} {
+		data := make([]byte, size)
+		measure(b, fmt.Sprint("lone-write/", size), func(ctx context.Context) error {
+			stored++
+			_, err := s.Commit(ctx, send(stored, data))
+			return err
+		})
+	}
+}
+
+func reads(b *testing.B, s store.Store, n int) {
+	b.Helper()
+	measure(b, "get", func(ctx context.Context) error {
+		_, err := s.Load(ctx, scope.Agent, id(rand.N(n)))
+		return err
+	})
+	for _, c := range []struct {
+		name  string
+		total int
+		query func() store.Query
+	}{
+		{"first-page", n, func() store.Query { return store.Query{} }},
+		{"deep-page", n, func() store.Query {
+			return store.Query{Before: &store.Position{Updated: updated(50 + rand.N(n/2))}}
+		}},
+		{"by-state", n / 10, func() store.Query { return store.Query{State: 4} }},
+		{"by-small-context", 1, func() store.Query { return store.Query{ContextID: id(rand.N(n/10) * 10)} }},
+		{"by-large-context", n / 10, func() store.Query { return store.Query{ContextID: "endless"} }},
+	} {
+		measure(b, c.name, func(ctx context.Context) error {
+			q, listed := c.query(), 0
+			q.Scope, q.Limit = scope, 50
+			total, err := s.List(ctx, &q, func(*store.Task) error { listed++; return nil })
+			if err == nil && (total != c.total || listed != min(total, 50)) {
+				return fmt.Errorf("listed %d of %d tasks, want a total of %d", listed, total, c.total)
+			}
+			return err
+		})
+	}
+}

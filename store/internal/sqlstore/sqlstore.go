@@ -1,0 +1,110 @@
+// Package sqlstore holds what the SQLite and PostgreSQL stores have in common.
+package sqlstore
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"io/fs"
+	"math"
+	"time"
+
+	"github.com/parley-a2a/parley/store"
+)
+
+// Digest names a sequence of strings in 16 bytes, so that an index entry is
+// small whatever callers send. Digests are stored: the function must not change.
+func Digest(parts ...string) []byte {
+	return appendDigest(nil, parts...)
+}
+
+func appendDigest(dst []byte, parts ...string) []byte {
+	text := make([]byte, 0, 192)
+	for _, part := range parts {
+		text = append(binary.AppendUvarint(text, uint64(len(part))), part...)
+	}
+	sum := sha256.Sum256(text)
+	return append(dst, sum[:16]...)
+}
+
+// ListKey names the tasks of a scope, or with a context id those of one of its
+// contexts. It starts as the id does, so that ids which sort by time are added
+// at the end of an index and not all over it.
+func ListKey(scope store.Scope, contextID string) []byte {
+	key := append(make([]byte, 0, 32), contextID[:min(len(contextID), 16)]...)
+	return appendDigest(key, scope.Agent, scope.Tenant, scope.Owner, contextID)
+}
+
+// ClaimKey names an idempotency key.
+func ClaimKey(scope store.Scope, key string) []byte {
+	return Digest(scope.Agent, scope.Tenant, scope.Owner, key)
+}
+
+// A Range is the part of a list that a query asks for, in microseconds:
+// updated >= Since and (updated, id) < (Before, BeforeID).
+type Range struct {
+	Since, Before int64
+	BeforeID      string
+}
+
+// RangeOf returns the range of q.
+func RangeOf(q *store.Query) Range {
+	r := Range{Since: math.MinInt64, Before: math.MaxInt64}
+	if !q.Since.IsZero() {
+		r.Since = Ceil(q.Since)
+	}
+	if q.Before != nil {
+		r.Before, r.BeforeID = q.Before.Updated.UnixMicro(), q.Before.ID
+	}
+	return r
+}
+
+// Ceil returns the first whole microsecond that is not before t.
+func Ceil(t time.Time) int64 { return t.Add(time.Microsecond - 1).UnixMicro() }
+
+// Micros stores a time that may be unset.
+func Micros(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMicro()
+}
+
+// Time is the reverse of [Micros].
+func Time(micros int64) time.Time {
+	if micros == 0 {
+		return time.Time{}
+	}
+	return time.UnixMicro(micros)
+}
+
+// Size is how many bytes w adds to a commit.
+func Size(w *store.Write) int {
+	size := len(w.Data) + len(w.Snapshot) + len(w.ContextID)
+	if w.Hook != nil {
+		size += len(w.Hook.ID) + len(w.Hook.Config)
+	}
+	return size
+}
+
+// Migrations returns the scripts that bring a database at the given version up
+// to date. They are the files migrations/*.sql, of which version N has had the
+// first N.
+func Migrations(files fs.FS, version int) ([]string, error) {
+	names, err := fs.Glob(files, "migrations/*.sql")
+	if err != nil {
+		return nil, err
+	}
+	if version < 0 || version > len(names) {
+		return nil, fmt.Errorf("a newer release of Parley wrote it (schema version %d, and this release knows up to %d): upgrade Parley", version, len(names))
+	}
+	var scripts []string
+	for _, name := range names[version:] {
+		script, err := fs.ReadFile(files, name)
+		if err != nil {
+			return nil, err
+		}
+		scripts = append(scripts, string(script))
+	}
+	return scripts, nil
+}

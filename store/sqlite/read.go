@@ -1,0 +1,170 @@
+package sqlite
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/parley-a2a/parley/store"
+	"github.com/parley-a2a/parley/store/internal/sqlstore"
+)
+
+const taskColumns = `n, id, tenant, owner, context, state, finished, updated, seq, epoch, covered, first_last, first`
+
+func stateOf(row *sqlite3.Stmt, column int) int32 {
+	return int32(row.ColumnInt64(column)) //nolint:gosec // it was stored from an int32
+}
+
+func (c *conn) strings(sql string, args ...any) (column []string) {
+	for row := range c.rows(sql, args...) {
+		column = append(column, row.ColumnText(0))
+	}
+	return column
+}
+
+// task reads the task in a row of taskColumns.
+func (c *conn) task(agent string, row *sqlite3.Stmt) *store.Task {
+	t := &store.Task{Record: store.Record{
+		Scope:  store.Scope{Agent: agent, Tenant: row.ColumnText(2), Owner: row.ColumnText(3)},
+		Status: store.Status{State: stateOf(row, 5), Finished: row.ColumnBool(6), Updated: time.UnixMicro(row.ColumnInt64(7))},
+		ID:     row.ColumnText(1), ContextID: row.ColumnText(4), Seq: row.ColumnInt64(8), Epoch: row.ColumnInt64(9),
+	}}
+	covered := row.ColumnInt64(10)
+	if covered > 0 {
+		for _, b := range c.appendLog(nil, row.ColumnInt64(0), snapshotRow-1, 0) {
+			t.Snapshot = b.Data
+		}
+	}
+	t.Batches = c.batches(row, covered, math.MaxInt)
+	return t
+}
+
+// batches reads the log of the task in a row of taskColumns.
+func (c *conn) batches(row *sqlite3.Stmt, after int64, maxBytes int) (batches []store.Batch) {
+	if last := row.ColumnInt64(11); last > after {
+		batches = []store.Batch{{Last: last, Data: row.ColumnBlob(12, nil)}}
+		after = last
+		if maxBytes -= len(batches[0].Data); maxBytes <= 0 {
+			return batches
+		}
+	}
+	if after >= row.ColumnInt64(8) {
+		return batches
+	}
+	return c.appendLog(batches, row.ColumnInt64(0), after, maxBytes)
+}
+
+// appendLog joins the parts of batches until it has maxBytes, and at least one.
+func (c *conn) appendLog(batches []store.Batch, task, after int64, maxBytes int) []store.Batch {
+	var data []byte
+	for row := range c.rows(`SELECT last, size, data FROM log WHERE task = ? AND last > ? ORDER BY last, start`, task, after) {
+		size := row.ColumnInt(1)
+		if data == nil {
+			data = make([]byte, 0, size)
+		}
+		if data = row.ColumnBlob(2, data); len(data) < size {
+			continue
+		}
+		batches, data = append(batches, store.Batch{Last: row.ColumnInt64(0), Data: data}), nil
+		if maxBytes -= size; maxBytes <= 0 {
+			break
+		}
+	}
+	return batches
+}
+
+const selectTask = `SELECT ` + taskColumns + ` FROM tasks WHERE id = ? AND agent = ?`
+
+// Load implements [store.Tasks].
+func (s *Store) Load(ctx context.Context, agent, id string) (*store.Task, error) {
+	return query(ctx, s, func(c *conn) (*store.Task, error) {
+		for row := range c.rows(selectTask, id, agent) {
+			return c.task(agent, row), nil
+		}
+		return nil, store.ErrNotFound
+	})
+}
+
+// Log implements [store.Tasks].
+func (s *Store) Log(ctx context.Context, agent, id string, after int64, maxBytes int) ([]store.Batch, error) {
+	return query(ctx, s, func(c *conn) ([]store.Batch, error) {
+		for row := range c.rows(selectTask, id, agent) {
+			return c.batches(row, max(after, 0), maxBytes), nil
+		}
+		return nil, store.ErrNotFound
+	})
+}
+
+// List implements [store.Tasks].
+func (s *Store) List(ctx context.Context, q *store.Query, yield func(*store.Task) error) (int, error) {
+	list, r, column := sqlstore.ListKey(q.Scope, q.ContextID), sqlstore.RangeOf(q), "scope_list"
+	if q.ContextID != "" {
+		column = "context_list"
+	}
+	return query(ctx, s, func(c *conn) (total int, _ error) {
+		c.exec("BEGIN")
+		// Each state is a range of the index, and SQLite merges them as it goes.
+		var ranges []string
+		args := []any{list, r.Since, r.Before, r.BeforeID}
+		for row := range c.rows(`SELECT state, tasks FROM counts WHERE list = ? AND state <> 0 AND ? IN (0, state)`, list, q.State) {
+			state, n := row.ColumnInt64(0), row.ColumnInt64(1)
+			if !q.Since.IsZero() {
+				n = c.number(`SELECT count(*) FROM tasks WHERE `+column+` = ? AND state = ? AND updated >= ?`, list, state, r.Since)
+			}
+			total += int(n)
+			args = append(args, state)
+			ranges = append(ranges, fmt.Sprintf(`SELECT `+taskColumns+` FROM tasks
+				WHERE %s = ?1 AND state = ?%d AND updated >= ?2 AND (updated, id) < (?3, ?4)`, column, len(args)))
+		}
+		if total == 0 {
+			return 0, nil
+		}
+		left := q.Limit
+		for row := range c.rows(strings.Join(ranges, " UNION ALL ")+" ORDER BY updated DESC, id DESC", args...) {
+			task := c.task(q.Agent, row)
+			if c.err != nil {
+				break
+			}
+			if err := yield(task); err != nil {
+				return 0, err
+			}
+			if left--; left <= 0 {
+				break
+			}
+		}
+		return total, nil
+	})
+}
+
+// Heads implements [store.Tasks].
+func (s *Store) Heads(ctx context.Context, agent string, ids []string) ([]int64, error) {
+	return query(ctx, s, func(c *conn) ([]int64, error) {
+		c.exec("BEGIN")
+		heads := make([]int64, len(ids))
+		for i, id := range ids {
+			heads[i] = c.number(`SELECT seq FROM tasks WHERE id = ? AND agent = ?`, id, agent)
+		}
+		return heads, nil
+	})
+}
+
+// Claim implements [store.Tasks].
+func (s *Store) Claim(ctx context.Context, scope store.Scope, key string) (*store.Claim, error) {
+	return query(ctx, s, func(c *conn) (*store.Claim, error) {
+		for row := range c.rows(`SELECT t.id, c.seq, c.digest FROM claims c JOIN tasks t ON t.n = c.task WHERE c.key = ?`, sqlstore.ClaimKey(scope, key)) {
+			return &store.Claim{TaskID: row.ColumnText(0), Seq: row.ColumnInt64(1), Digest: row.ColumnBlob(2, nil)}, nil
+		}
+		return nil, store.ErrNotFound
+	})
+}
+
+// Expired implements [store.Tasks].
+func (s *Store) Expired(ctx context.Context, agent string, limit int) ([]string, error) {
+	return query(ctx, s, func(c *conn) ([]string, error) {
+		return c.strings(`SELECT id FROM tasks WHERE agent = ? AND lease > 0 AND lease <= ? LIMIT ?`, agent, time.Now().UnixMicro(), limit), nil
+	})
+}
