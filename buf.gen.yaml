@@ -14,3 +14,24 @@ plugins:
     strategy: all
     opt: [module=github.com/parley-a2a/parley, features=marshal+unmarshal+unmarshal_unsafe+size]
     types: [lf.a2a.v1]
+  # Connect clients and handlers, in a package beside each version's messages.
+  - local: [go, tool, -modfile=tools/go.mod, protoc-gen-connect-go]
+    out: .
+    strategy: all
+    opt: [module=github.com/parley-a2a/parley]
+    types: [lf.a2a.v1, a2a.v1]
+  # The REST routes, and the grpc-go client that they call. The M options send
+  # both to packages of their own, where protoc-gen-parley names the messages.
+  - local: [go, tool, -modfile=tools/go.mod, protoc-gen-grpc-gateway]
+    out: .
+    strategy: all
+    opt: &gateway
+      - module=github.com/parley-a2a/parley
+      - Ma2a/v1/a2a.proto=github.com/parley-a2a/parley/internal/edge/gatewayv1;gatewayv1
+      - Ma2a/v03/a2a.proto=github.com/parley-a2a/parley/internal/edge/gatewayv03;gatewayv03
+    types: [lf.a2a.v1, a2a.v1]
+  - local: [go, tool, -modfile=tools/go.mod, protoc-gen-go-grpc]
+    out: .
+    strategy: all
+    opt: *gateway
+    types: [lf.a2a.v1, a2a.v1]

@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/compiler/protogen"
 
 	"github.com/parley-a2a/parley/internal/generator/codec"
+	"github.com/parley-a2a/parley/internal/generator/dispatch"
 	"github.com/parley-a2a/parley/internal/generator/messages"
 	"github.com/parley-a2a/parley/internal/generator/translate"
 )
@@ -19,6 +20,7 @@ var protocolOutputs = []output{
 	messages.Generate,
 	translate.Generate,
 	codec.Generate,
+	dispatch.Generate,
 }
 
 // userOutputs are generated from a user's protos.

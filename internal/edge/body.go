@@ -1,0 +1,145 @@
+package edge
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/parley-a2a/parley/a2a"
+	"github.com/parley-a2a/parley/internal/jsonwire"
+)
+
+// Values of Content-Type. Replies share them, so they are never written to.
+var (
+	typeJSON    = []string{"application/json"}
+	typeA2AJSON = []string{"application/a2a+json"}
+	typeSSE     = []string{"text/event-stream"}
+)
+
+const (
+	minBuffer = 4 << 10
+	// maxPooled is the size of the largest buffer that is kept for reuse.
+	maxPooled = 4 << 20
+	// A body's buffer starts at no more than maxTrusted and grows by
+	// growthFactor, so a Content-Length alone cannot claim much memory.
+	maxTrusted   = 128 << 10
+	growthFactor = 16
+)
+
+type buffer struct{ data []byte }
+
+var buffers = sync.Pool{New: func() any { return &buffer{data: make([]byte, 0, minBuffer)} }}
+
+func newBuffer() *buffer { return buffers.Get().(*buffer) } //nolint:forcetypeassert // The pool holds nothing else.
+
+func (b *buffer) release() {
+	if cap(b.data) <= maxPooled {
+		b.data = b.data[:0]
+		buffers.Put(b)
+	}
+}
+
+// readJSON reads a request's body into b.
+func (b *buffer) readJSON(r *http.Request, limit int64) ([]byte, error) {
+	if r.ContentLength > limit {
+		return nil, tooLarge(limit)
+	}
+	if err := b.fill(r.Body, r.ContentLength, limit); err != nil || len(b.data) == 0 {
+		return nil, err
+	}
+	return b.data, checkJSON(r.Header)
+}
+
+// fill reads all of body, whose length is negative if it is not known.
+func (b *buffer) fill(body io.Reader, length, limit int64) error {
+	for int64(len(b.data)) != length {
+		if have := int64(len(b.data)); len(b.data) == cap(b.data) {
+			want := min(2*have, limit+1)
+			if length >= 0 {
+				want = min(max(growthFactor*have, maxTrusted), length)
+			}
+			b.data = slices.Grow(b.data, int(want-have))
+		}
+		n, err := body.Read(b.data[len(b.data):cap(b.data)])
+		b.data = b.data[:len(b.data)+n]
+		switch {
+		case int64(len(b.data)) > limit:
+			return tooLarge(limit)
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			// Middleware may wrap the body, and refuse it in its own words.
+			if _, told := a2a.AsError(err); told {
+				return err
+			}
+			if e, ok := errors.AsType[*http.MaxBytesError](err); ok {
+				return tooLarge(e.Limit)
+			}
+			return a2a.Errorf(a2a.ErrInvalidRequest, "the body did not arrive in full")
+		}
+	}
+	return nil
+}
+
+func tooLarge(limit int64) error {
+	return a2a.Errorf(a2a.ErrTooLarge, "the request is larger than the limit of %d bytes", limit)
+}
+
+// checkJSON refuses a body that is not declared as JSON. Besides being right,
+// that keeps a web page from posting one without a CORS preflight.
+func checkJSON(header http.Header) error {
+	declared := first(header, headerContentType)
+	mediaType, _, _ := strings.Cut(declared, ";")
+	mediaType = strings.TrimSpace(mediaType)
+	if !strings.EqualFold(mediaType, typeJSON[0]) && !strings.EqualFold(mediaType, typeA2AJSON[0]) {
+		return a2a.Errorf(a2a.ErrContentTypeNotSupported, "Content-Type is %s: send application/json", quote(declared))
+	}
+	if encoding := first(header, "Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
+		return a2a.Errorf(a2a.ErrContentTypeNotSupported, "Content-Encoding is %s: send the body uncompressed", quote(encoding))
+	}
+	return nil
+}
+
+// decodeJSON reads m from d. A message without a codec is an Empty.
+func decodeJSON(d *jsonwire.Decoder, m proto.Message) error {
+	if m, ok := m.(jsonwire.Decodable); ok {
+		return m.DecodeJSON(d)
+	}
+	return d.Skip()
+}
+
+// unmarshalJSON reads m from all of data.
+func unmarshalJSON(data []byte, m proto.Message) error {
+	d := jsonwire.NewDecoder(data)
+	defer d.Release()
+	if err := decodeJSON(d, m); err != nil {
+		return invalid(err)
+	}
+	return invalid(d.End())
+}
+
+// appendJSON appends m, or for an Empty what the dialect writes in its place.
+func appendJSON(dst []byte, m proto.Message, empty string) []byte {
+	if m, ok := m.(interface{ AppendJSON([]byte) []byte }); ok {
+		return m.AppendJSON(dst)
+	}
+	return append(dst, empty...)
+}
+
+func startJSON(w http.ResponseWriter, status int, contentType []string, length int) {
+	header := w.Header()
+	header[headerContentType] = contentType
+	header[headerContentLength] = []string{strconv.Itoa(length)}
+	w.WriteHeader(status)
+}
+
+func writeJSON(w http.ResponseWriter, status int, contentType []string, body []byte) {
+	startJSON(w, status, contentType, len(body))
+	_, _ = w.Write(body) // Nobody is left to tell.
+}

@@ -1,0 +1,114 @@
+package edge
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/base64"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/parley-a2a/parley/a2a"
+	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
+	"github.com/parley-a2a/parley/internal/call"
+	"github.com/parley-a2a/parley/internal/translators"
+)
+
+// maxCachedCards bounds the cache, since a card may depend on the Host header.
+const maxCachedCards = 64
+
+// CardOptions configure a card's handler. The zero value works.
+type CardOptions struct {
+	// Sign, if set, is given the JSON of each shape of the card, once, and
+	// returns it with its signatures.
+	Sign func(card []byte) ([]byte, error)
+	// Logger gets the errors of Sign. Nil means [slog.Default].
+	Logger *slog.Logger
+}
+
+// NewCardHandler returns a handler that serves the card that card returns: as it
+// is to callers who state version 1.0, and to all others as the hybrid that
+// clients of both versions can read.
+func NewCardHandler(card func(*http.Request) *a2av1.AgentCard, options CardOptions) http.Handler {
+	options.Logger = cmp.Or(options.Logger, slog.Default())
+	return &cardHandler{card: card, options: options, cache: map[cardKey]*document{}}
+}
+
+type cardHandler struct {
+	card    func(*http.Request) *a2av1.AgentCard
+	options CardOptions
+
+	mu    sync.Mutex
+	cache map[cardKey]*document
+}
+
+type cardKey struct {
+	plain  string
+	hybrid bool
+}
+
+func (h *cardHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Add("Vary", "A2A-Version")
+	stated, _ := statedVersion(r)
+	doc, err := h.encode(h.card(r), stated != call.V10)
+	if err != nil {
+		h.options.Logger.ErrorContext(r.Context(), "signing the card failed", "error", err)
+		Reject(w, r, a2a.ErrInternal)
+		return
+	}
+	doc.ServeHTTP(w, r)
+}
+
+func (h *cardHandler) encode(card *a2av1.AgentCard, hybrid bool) (_ *document, err error) {
+	body := card.AppendJSON(nil)
+	key := cardKey{plain: string(body), hybrid: hybrid}
+
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if doc := h.cache[key]; doc != nil {
+		return doc, nil
+	}
+	if hybrid {
+		body = translators.RPC{}.AgentCardFromV1(card).AppendJSON(nil)
+	}
+	// Signatures differ from one replica to the next, and the ETag must not.
+	doc := newDocument(body)
+	if h.options.Sign != nil {
+		doc.etag = "W/" + doc.etag
+		if doc.body, err = h.options.Sign(body); err != nil {
+			return nil, err
+		}
+	}
+	if len(h.cache) >= maxCachedCards {
+		clear(h.cache)
+	}
+	h.cache[key] = doc
+	return doc, nil
+}
+
+// A document is JSON that callers may cache.
+type document struct {
+	body     []byte
+	etag     string
+	modified time.Time
+}
+
+func newDocument(body []byte) *document {
+	sum := sha256.Sum256(body)
+	return &document{body: body, etag: `"` + base64.RawURLEncoding.EncodeToString(sum[:18]) + `"`, modified: time.Now()}
+}
+
+func (d *document) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	if r.Method != http.MethodGet && r.Method != http.MethodHead {
+		header.Set("Allow", "GET, HEAD")
+		http.Error(w, "this document is read with GET", http.StatusMethodNotAllowed)
+		return
+	}
+	header[headerContentType] = typeJSON
+	header.Set("Cache-Control", "public, max-age=300")
+	header.Set("ETag", d.etag)
+	http.ServeContent(w, r, "", d.modified, bytes.NewReader(d.body))
+}

@@ -1,0 +1,107 @@
+// Package edge serves one [Service] to callers of A2A v1.0 and v0.3 over
+// JSON-RPC, REST and gRPC.
+//
+// Each transport turns an HTTP request into an operation and its request
+// message. From there on all six surfaces share one path: an exchange runs the
+// generated operation, which validates, translates and calls the service.
+package edge
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/parley-a2a/parley/a2a"
+	"github.com/parley-a2a/parley/internal/call"
+	"github.com/parley-a2a/parley/internal/wireerr"
+)
+
+// The paths that the handlers expect, once any mount prefix is stripped.
+const (
+	JSONRPCPath = "/a2a/jsonrpc"
+	RESTPath    = "/a2a/rest"
+)
+
+// The transports, as a card names them.
+const (
+	transportJSONRPC = "JSONRPC"
+	transportREST    = "HTTP+JSON"
+	transportGRPC    = "GRPC"
+)
+
+const (
+	defaultMaxBody      = 32 << 20
+	defaultWriteTimeout = 30 * time.Second
+)
+
+// Options configure an [Edge]. The zero value works.
+type Options struct {
+	// MaxBody is the size of the largest request, in bytes. Zero means 32 MiB.
+	MaxBody int64
+	// KeepAlive is the time between comment lines on an idle SSE stream. Zero
+	// or less turns them off.
+	KeepAlive time.Duration
+	// WriteTimeout is how long a caller may leave a reply unread before it is
+	// dropped. Zero means 30 seconds.
+	WriteTimeout time.Duration
+	// Logger gets the errors that callers are not told. Nil means [slog.Default].
+	Logger *slog.Logger
+	// Ready answers gRPC health checks. Nil means always ready.
+	Ready func(context.Context) error
+	// Observe, if set, is called before the service is. The call runs in the
+	// context that it returns, and done gets the result, of a stream at its end.
+	Observe func(context.Context, Call) (_ context.Context, done func(error))
+}
+
+// A Call says what is being called, and how.
+type Call struct {
+	// Method is the name of the v1.0 RPC.
+	Method string
+	// Transport is "JSONRPC", "HTTP+JSON" or "GRPC".
+	Transport string
+	Version   call.Version
+}
+
+// An Edge serves a [Service] on every surface.
+type Edge struct {
+	service Service
+	options Options
+}
+
+// New returns an edge in front of service.
+func New(service Service, options Options) *Edge {
+	options.MaxBody = cmp.Or(options.MaxBody, defaultMaxBody)
+	options.WriteTimeout = cmp.Or(options.WriteTimeout, defaultWriteTimeout)
+	options.Logger = cmp.Or(options.Logger, slog.Default())
+	return &Edge{service: service, options: options}
+}
+
+// Reject answers a request with err, in the caller's version and transport,
+// without reading its body. It is for middleware that runs before an edge, so
+// on JSON-RPC too the HTTP status is the error's. Headers that are already set
+// on w, such as WWW-Authenticate, go with it.
+func Reject(w http.ResponseWriter, r *http.Request, err error) {
+	e, _ := a2a.AsError(err)
+	setRetryAfter(w, e)
+	status := e.Code.HTTPStatus()
+	stated, _ := statedVersion(r)
+	switch {
+	case IsGRPC(r):
+		_ = grpcErrors.Write(w, r, wireerr.ToGRPC(e))
+	case strings.HasSuffix(strings.TrimSuffix(r.URL.Path, "/"), JSONRPCPath):
+		writeJSON(w, status, typeJSON, appendRPCError(nil, nil, e, cmp.Or(stated, call.V03)))
+	default:
+		_, route, _ := strings.Cut(r.URL.Path, RESTPath)
+		version := cmp.Or(stated, routeVersion(route))
+		writeJSON(w, status, restType(version), wireerr.AppendREST(nil, e, version, status))
+	}
+}
+
+func setRetryAfter(w http.ResponseWriter, e *a2a.Error) {
+	if seconds := wireerr.RetryAfter(e); seconds != "" {
+		w.Header().Set("Retry-After", seconds)
+	}
+}
