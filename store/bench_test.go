@@ -16,6 +16,7 @@ import (
 
 	"github.com/parley-a2a/parley/store"
 	_ "github.com/parley-a2a/parley/store/memory"
+	_ "github.com/parley-a2a/parley/store/postgres"
 	_ "github.com/parley-a2a/parley/store/sqlite"
 )
 
