@@ -162,6 +162,10 @@ type Write struct {
 	NextEpoch bool
 	Lease     time.Duration
 
+	// IfExpired adds to the condition of a write to an existing task that its
+	// lease has run out, which it may no longer have since [Tasks.Expired].
+	IfExpired bool
+
 	// Key, if not empty, is an idempotency key to claim within the record's
 	// scope, for a request whose hash is Digest. [ErrKeyTaken] is reported in
 	// preference to [ErrConflict].

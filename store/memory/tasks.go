@@ -91,8 +91,15 @@ func (a *agent) check(t *task, w *store.Write) error {
 		return store.ErrNotFound
 	case w.Epoch != t.epoch, w.Seq != store.AnySeq && w.Seq != t.seq():
 		return store.ErrConflict
+	case w.IfExpired && !a.expired(t.id):
+		return store.ErrConflict
 	}
 	return nil
+}
+
+func (a *agent) expired(id string) bool {
+	until, leased := a.leases[id]
+	return leased && !until.After(time.Now())
 }
 
 // cost is the most that w adds to the store.
@@ -283,9 +290,8 @@ func (s *Store) Renew(_ context.Context, agentID string, epochs map[string]int64
 // Expired implements [store.Tasks].
 func (s *Store) Expired(_ context.Context, agentID string, limit int) (ids []string, err error) {
 	err = s.read(agentID, func(a *agent) error {
-		now := time.Now()
-		for id, until := range a.leases {
-			if len(ids) < limit && !until.After(now) {
+		for id := range a.leases {
+			if len(ids) < limit && a.expired(id) {
 				ids = append(ids, id)
 			}
 		}

@@ -42,7 +42,7 @@ func (s *Store) Commit(ctx context.Context, w *store.Write) (store.Receipt, erro
 	change := &write{taskName: taskName{w.Agent, w.ID}, row: pgtype.CompositeFields{
 		raw(w.Agent), raw(w.ID), raw(w.Tenant), raw(w.Owner), raw(w.ContextID),
 		sqlstore.ListKey(w.Scope, ""), sqlstore.ListKey(w.Scope, w.ContextID),
-		w.State, w.Finished, w.Updated.UnixMicro(), w.Seq, w.Epoch,
+		w.State, w.Finished, w.Updated.UnixMicro(), w.Seq, w.Epoch, w.IfExpired,
 		w.Data, int64(w.Entries), w.Snapshot, w.NextEpoch, w.Lease.Microseconds(),
 		key, w.Digest, hookID, hookConfig,
 	}}

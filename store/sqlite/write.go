@@ -120,7 +120,8 @@ func (w *writer) updateTask(write *store.Write) (head, error) {
 	if !found {
 		return t, store.ErrNotFound
 	}
-	if write.Epoch != t.epoch || write.Seq != store.AnySeq && write.Seq != t.seq {
+	expired := t.lease > 0 && t.lease <= w.now
+	if write.Epoch != t.epoch || write.Seq != store.AnySeq && write.Seq != t.seq || write.IfExpired && !expired {
 		return t, store.ErrConflict
 	}
 	t.advance(write, w.now)

@@ -235,6 +235,11 @@ func testLeases(f *fixture) {
 	f.ok(f.Renew(f.Context(), f.scope.Agent, map[string]int64{"never": 0, "released": 2}, time.Microsecond))
 	time.Sleep(brief)
 	f.equal("expired", f.expired(), "[stale written]")
+
+	for id, want := range map[string]error{"stale": nil, "renewed": store.ErrConflict, "released": store.ErrConflict} {
+		_, err := f.Commit(f.Context(), &store.Write{Record: f.load(id).Record, Data: []byte("c"), Entries: 1, IfExpired: true})
+		f.is(err, want)
+	}
 }
 
 func (f *fixture) prune(before time.Time, limit int) int {

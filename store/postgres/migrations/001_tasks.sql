@@ -131,7 +131,7 @@ END $$;
 
 CREATE TYPE parley_write AS (
   agent bytea, id bytea, tenant bytea, owner bytea, context bytea, scope_list bytea, context_list bytea,
-  state integer, finished boolean, updated bigint, seq bigint, epoch bigint,
+  state integer, finished boolean, updated bigint, seq bigint, epoch bigint, if_expired boolean,
   data bytea, entries bigint, snapshot bytea, next_epoch boolean, lease bigint,
   key bytea, digest bytea, hook_id bytea, hook_config bytea
 );
@@ -169,11 +169,12 @@ BEGIN
         outcome := w.entries;
       ELSE
         outcome := -2;
-        SELECT n, seq, epoch, state, hooked, scope_list, context_list INTO t
+        SELECT n, seq, epoch, lease, state, hooked, scope_list, context_list INTO t
         FROM parley_tasks WHERE id = w.id AND agent = w.agent FOR UPDATE;
         EXIT write WHEN NOT FOUND;
         outcome := -1;
         EXIT write WHEN w.epoch <> t.epoch OR w.seq NOT IN (t.seq, -1);
+        EXIT write WHEN w.if_expired AND (t.lease <= clock_timestamp()) IS NOT TRUE;
         outcome := t.seq + w.entries;
         has_hooks := has_hooks OR t.hooked;
         UPDATE parley_tasks SET seq = outcome, state = w.state, finished = w.finished, updated = w.updated, hooked = has_hooks,
