@@ -1,0 +1,11 @@
+package a2a
+
+// The URIs by which a card advertises Parley's own extensions.
+const (
+	// ExtensionResume says that a subscription with a Last-Event-ID header gets
+	// exactly the events after that one.
+	ExtensionResume = "https://github.com/parley-a2a/parley/extensions/resume/v1"
+	// ExtensionIdempotency says that a send repeated with its Idempotency-Key
+	// header does not run the agent again.
+	ExtensionIdempotency = "https://github.com/parley-a2a/parley/extensions/idempotency/v1"
+)
