@@ -1,0 +1,128 @@
+// Package engine runs one agent's turns, and keeps its tasks.
+//
+// A task is a log of entries in the store. A [feed] is this process's view of
+// that log, and never runs ahead of it: so nothing is shown before it is stored.
+// A [Run] queues what an agent writes, and commits it on condition that the log
+// is as the feed knows it. A cancel, or a message to a running task, goes to the
+// store in the same way from any process, this one included; the run learns of
+// it from its feed, or from the conflict at its next commit.
+package engine
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/parley-a2a/parley/a2a"
+	"github.com/parley-a2a/parley/store"
+)
+
+// storeTimeout bounds a call to the store that no caller's context bounds.
+const storeTimeout = 30 * time.Second
+
+// Config sets up an [Engine].
+type Config struct {
+	Store store.Store
+	// Agent is the agent's id in the store.
+	Agent  string
+	Logger *slog.Logger
+
+	// Turn runs the agent once. It does not panic.
+	Turn func(ctx context.Context, run *Run) Outcome
+	// Canceled, if not nil, is told of a cancel that found no turn running.
+	Canceled func(ctx context.Context, task *a2a.Task, saved []byte)
+	// WakeHooks is called when a webhook may have become due. It does not block.
+	WakeHooks func()
+
+	// Replies reports that the agent may answer with a bare message.
+	Replies bool
+	// Rerun reports that a turn whose process died may run again.
+	Rerun bool
+	// Lease is how long a silent process keeps its turns.
+	Lease time.Duration
+	// Retention, if not zero, is how long finished tasks are kept.
+	Retention time.Duration
+}
+
+// An Engine runs one agent. Its errors are meant for callers.
+type Engine struct {
+	Config
+
+	mu       sync.Mutex
+	feeds    map[string]*feed
+	draining bool           // no message is accepted
+	busy     sync.WaitGroup // runs, and calls that may start one
+	closed   atomic.Bool    // no more will happen to any task here
+
+	stopUpkeep context.CancelFunc
+	upkeep     sync.WaitGroup
+	lastLogged atomic.Int64 // when a store error was last logged, in Unix seconds
+}
+
+// New returns an engine that does nothing by itself until [Engine.Start].
+func New(config Config) *Engine {
+	return &Engine{Config: config, feeds: map[string]*feed{}}
+}
+
+// enter reports whether work may start. If so, leave must follow.
+func (e *Engine) enter() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if !e.draining {
+		e.busy.Add(1)
+	}
+	return !e.draining
+}
+
+func (e *Engine) leave() { e.busy.Done() }
+
+// held returns the feeds that are in use.
+func (e *Engine) held() []*feed {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Collect(maps.Values(e.feeds))
+}
+
+func storeContext() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.Background(), storeTimeout)
+}
+
+var errShutdown = &a2a.Error{Code: a2a.ErrUnavailable, Message: "the server is shutting down", RetryAfter: time.Second}
+
+func errFinished(code a2a.Code, s *state) error {
+	name := strings.ToLower(strings.TrimPrefix(s.status.GetState().String(), "TASK_STATE_"))
+	return a2a.Errorf(code, "task %s is finished (%s)", s.task, name)
+}
+
+// NotFound returns the error for a task that the caller cannot reach.
+func NotFound(id string) error { return a2a.Errorf(a2a.ErrTaskNotFound, "task %.100q not found", id) }
+
+// taskError returns what a caller is told of an error in work on a task.
+func (e *Engine) taskError(id string, err error) error {
+	if _, public := a2a.AsError(err); public || errors.Is(err, context.Canceled) {
+		return err
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		return NotFound(id)
+	}
+	return e.unavailable(err)
+}
+
+// unavailable logs a store's error, and returns what callers are told of it.
+func (e *Engine) unavailable(err error) error {
+	e.LogStoreError(err)
+	return &a2a.Error{Code: a2a.ErrUnavailable, Message: "the task store is unavailable", RetryAfter: time.Second}
+}
+
+// LogStoreError logs at most once a second, as an outage fails every call.
+func (e *Engine) LogStoreError(err error) {
+	if now := time.Now().Unix(); e.lastLogged.Swap(now) != now {
+		e.Logger.Error("the store failed", "error", err)
+	}
+}

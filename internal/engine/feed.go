@@ -1,0 +1,250 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	logv1 "github.com/parley-a2a/parley/gen/parley/log/v1"
+	"github.com/parley-a2a/parley/internal/call"
+	"github.com/parley-a2a/parley/store"
+)
+
+// A feed keeps this much for each reader that lags, counting no more than
+// lagReaders of them. A reader that is further behind reads the store.
+const (
+	lagEvents  = 4096
+	lagBytes   = 2 << 20
+	lagReaders = 16
+)
+
+// A feed is this process's view of one task: what is stored of it, and nothing
+// more. It lives while a turn, a reader or a call holds it.
+type feed struct {
+	engine *Engine
+	id     string
+	refs   int // guarded by engine.mu
+
+	mu      sync.Mutex
+	scope   store.Scope
+	state   *state        // nil until it is loaded
+	run     *Run          // the turn that runs here, if any
+	changed chan struct{} // closed at the next change; nil if nobody waits
+	stalled error         // why the run cannot store, for those who wait
+
+	readers, caughtUp int
+	recent            []*call.Event // the last events, until every reader has had them
+	recentBytes       int
+
+	noticed int64 // the last entry that the store is said to have
+	chasing bool
+}
+
+// hold returns a task's feed as it is, making an empty one if need be.
+func (e *Engine) hold(id string) *feed {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	f := e.feeds[id]
+	if f == nil {
+		f = &feed{engine: e, id: id}
+		e.feeds[id] = f
+	}
+	f.refs++
+	return f
+}
+
+func (f *feed) release() {
+	f.engine.mu.Lock()
+	defer f.engine.mu.Unlock()
+	if f.refs--; f.refs == 0 {
+		delete(f.engine.feeds, f.id)
+	}
+}
+
+// open holds the feed of one of the scope's tasks, up to date with the store.
+func (e *Engine) open(ctx context.Context, scope store.Scope, id string) (*feed, error) {
+	f := e.hold(id)
+	f.storeIfNew()
+	err := f.refresh(ctx)
+	if err == nil {
+		f.mu.Lock()
+		if f.scope != scope || f.state.hidden {
+			err = store.ErrNotFound
+		}
+		f.mu.Unlock()
+	}
+	if err != nil {
+		f.release()
+		return nil, e.taskError(id, err)
+	}
+	return f, nil
+}
+
+// storeIfNew stores a task whose first write is being put off.
+func (f *feed) storeIfNew() {
+	f.mu.Lock()
+	run, unstored := f.run, f.run != nil && f.state.seq == 0
+	f.mu.Unlock()
+	if unstored {
+		_ = run.flush() // If it fails, the task is not found, and its sender is told why.
+	}
+}
+
+// refresh brings the feed up to date with the store.
+func (f *feed) refresh(ctx context.Context) error {
+	for {
+		f.mu.Lock()
+		loaded := f.state != nil
+		var seq int64
+		if loaded {
+			seq = f.state.seq
+		}
+		f.mu.Unlock()
+
+		step := f.catchUp
+		if !loaded {
+			step = f.load
+		}
+		if done, err := step(ctx, seq); done || err != nil {
+			return err
+		}
+	}
+}
+
+func (f *feed) load(ctx context.Context, _ int64) (done bool, err error) {
+	stored, err := f.engine.Store.Load(ctx, f.engine.Agent, f.id)
+	if err != nil {
+		return false, err
+	}
+	loaded, err := rebuild(stored)
+	if err != nil {
+		return false, err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.state == nil {
+		f.scope, f.state = stored.Scope, loaded
+	}
+	return f.state.seq >= max(loaded.seq, f.noticed), nil
+}
+
+func (f *feed) catchUp(ctx context.Context, after int64) (done bool, err error) {
+	entries, size, err := f.engine.read(ctx, f.id, after)
+	if err != nil {
+		return false, err
+	}
+	f.advance(after, entries, size)
+	return size < readBytes, nil
+}
+
+// advance shows stored entries that follow entry after, but for those that it
+// has shown already. It reports false if there would be a gap.
+func (f *feed) advance(after int64, entries []*logv1.Entry, size int) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	known := f.state.seq - after
+	if known < 0 || known >= int64(len(entries)) {
+		return known >= 0
+	}
+	if n := min(f.readers, lagReaders); len(f.recent) > n*lagEvents || f.recentBytes > n*lagBytes {
+		f.forgetRecent()
+	}
+	for _, entry := range entries[known:] {
+		f.state.apply(entry)
+		if f.readers > 0 {
+			f.recent = append(f.recent, f.state.event(entry, f.state.seq))
+		}
+	}
+	f.recentBytes += size
+	f.caughtUp, f.stalled = 0, nil
+	if f.run != nil && f.state.epoch >= f.run.epoch && !f.run.current() {
+		f.run.stop(f.run.overBecause())
+	}
+	f.wake()
+	return true
+}
+
+func (f *feed) forgetRecent() { f.recent, f.recentBytes = nil, 0 }
+
+func (f *feed) wake() {
+	if f.changed != nil {
+		close(f.changed)
+		f.changed = nil
+	}
+}
+
+// wait gives up f.mu until the feed changes.
+func (f *feed) wait(ctx context.Context) error {
+	if f.changed == nil {
+		f.changed = make(chan struct{})
+	}
+	changed := f.changed
+	f.mu.Unlock()
+	defer f.mu.Lock()
+	select {
+	case <-changed:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// await waits, with f.mu held, until done reports true or is unlikely to soon.
+func (f *feed) await(ctx context.Context, done func() bool) error {
+	for !done() {
+		if f.stalled != nil {
+			return f.stalled
+		}
+		if f.engine.closed.Load() {
+			return errShutdown
+		}
+		if err := f.wait(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// notice tells a task's feed, if it has one, how far the store's log goes.
+func (e *Engine) notice(id string, seq int64) {
+	e.mu.Lock()
+	f := e.feeds[id]
+	e.mu.Unlock()
+	if f == nil {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.noticed = max(f.noticed, seq)
+	if !f.chasing && f.behind() {
+		f.chasing = true
+		go f.chase()
+	}
+}
+
+// behind reports whether another writer has gone ahead. The entries that a run
+// here is storing are no sign of that: it will show them itself.
+func (f *feed) behind() bool {
+	return f.state != nil && f.noticed > f.state.seq && (f.run == nil || f.noticed > f.run.writing)
+}
+
+// chase reads what was noticed. After a failure, the next poll tries again.
+func (f *feed) chase() {
+	for more := true; more; {
+		f.mu.Lock()
+		before := f.state.seq
+		f.mu.Unlock()
+
+		ctx, cancel := storeContext()
+		err := f.refresh(ctx)
+		cancel()
+
+		f.mu.Lock()
+		more = err == nil && f.behind() && f.state.seq > before
+		f.chasing = more
+		f.mu.Unlock()
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			f.engine.LogStoreError(err)
+		}
+	}
+}

@@ -1,0 +1,278 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/parley-a2a/parley/a2a"
+	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
+	logv1 "github.com/parley-a2a/parley/gen/parley/log/v1"
+	"github.com/parley-a2a/parley/internal/call"
+	"github.com/parley-a2a/parley/store"
+)
+
+// maxInputs is how many messages one running turn may be sent.
+const maxInputs = 1000
+
+// A Mode is how a sender wants its answer.
+type Mode int
+
+// The modes of a send.
+const (
+	// Blocking waits until the task is finished or waits for its caller.
+	Blocking Mode = iota
+	// Immediate waits until the message is stored.
+	Immediate
+	// Streaming waits likewise, and goes on with the task's events.
+	Streaming
+)
+
+// A Send is a message on its way in. The engine owns all of it.
+type Send struct {
+	Scope store.Scope
+	Mode  Mode
+	// Input holds the request, without its webhook.
+	Input *logv1.Input
+	// Webhook, if not nil, is registered together with the message.
+	Webhook *logv1.Webhook
+	// Key, if not empty, is the idempotency key, and Digest sums up the request.
+	Key    string
+	Digest []byte
+	// Admit, if not nil, may refuse a message that is not a repeat.
+	Admit func() error
+}
+
+// An Answer is a task or a bare reply. For a streaming send, Stream starts with
+// that very task or reply; until it is read, the caller may trim the task.
+type Answer struct {
+	Task   *a2a.Task
+	Reply  *a2a.Message
+	Stream call.Stream
+}
+
+// accepted is a message that the engine has taken on. It holds its feed.
+type accepted struct {
+	feed *feed
+	seq  int64 // of the message's entry
+	// A stream's first event, and the reader of the rest, if they were fixed
+	// before the agent could write.
+	first  *a2a.Task
+	reader *reader
+}
+
+// Send starts a task, continues one, or joins the one that its key started.
+func (e *Engine) Send(ctx context.Context, send *Send) (Answer, error) {
+	a, err := e.join(ctx, send)
+	if errors.Is(err, store.ErrNotFound) {
+		if a, err = e.accept(ctx, send); err != nil && send.Key != "" {
+			// A twin may have got in meanwhile, and be the cause of the refusal.
+			if twin, joinErr := e.join(ctx, send); !errors.Is(joinErr, store.ErrNotFound) {
+				a, err = twin, joinErr
+			}
+		}
+	}
+	if err != nil {
+		return Answer{}, e.taskError(send.Input.Request.Message.TaskId, err)
+	}
+	return a.answer(ctx, send.Mode)
+}
+
+// join finds the send that claimed the key, or returns [store.ErrNotFound].
+func (e *Engine) join(ctx context.Context, send *Send) (accepted, error) {
+	if send.Key == "" {
+		return accepted{}, store.ErrNotFound
+	}
+	claim, err := e.Store.Claim(ctx, send.Scope, send.Key)
+	if err != nil {
+		return accepted{}, err
+	}
+	if !bytes.Equal(claim.Digest, send.Digest) {
+		return accepted{}, a2a.Errorf(a2a.ErrInvalidParams, "Idempotency-Key: the key was used before, for another message")
+	}
+	f := e.hold(claim.TaskID)
+	if err := f.refresh(ctx); err != nil {
+		f.release()
+		return accepted{}, err
+	}
+	return accepted{feed: f, seq: claim.Seq}, nil
+}
+
+func (e *Engine) accept(ctx context.Context, send *Send) (accepted, error) {
+	if send.Admit != nil {
+		if err := send.Admit(); err != nil {
+			return accepted{}, err
+		}
+	}
+	if !e.enter() {
+		return accepted{}, errShutdown
+	}
+	defer e.leave()
+	if send.Input.Request.Message.TaskId == "" {
+		return e.create(send)
+	}
+	f, err := e.open(ctx, send.Scope, send.Input.Request.Message.TaskId)
+	if err != nil {
+		return accepted{}, err
+	}
+	for {
+		a, err := f.deliver(send)
+		if errors.Is(err, store.ErrConflict) {
+			if err = f.refresh(ctx); err == nil {
+				continue
+			}
+		}
+		if err != nil {
+			f.release()
+		}
+		return a, err
+	}
+}
+
+// entry returns the entry that logs the message, and the webhook to go with it.
+func (s *Send) entry(names ids, state a2a.State) (*logv1.Entry, *store.Hook, error) {
+	s.Input.Request.Message.TaskId, s.Input.Request.Message.ContextId = names.task, names.context
+	entry := names.statusEntry(state)
+	entry.Input = s.Input
+	if s.Webhook == nil {
+		return entry, nil, nil
+	}
+	hook, err := names.hook(s.Webhook)
+	return entry, &hook, err
+}
+
+// create starts a task. Its agent runs before anything is stored, unless there
+// is a key to claim first.
+func (e *Engine) create(send *Send) (accepted, error) {
+	names := ids{task: a2a.NewID(), context: send.Input.Request.Message.ContextId}
+	if names.context == "" {
+		names.context = a2a.NewID()
+	}
+	entry, hook, err := send.entry(names, a2a.StateSubmitted)
+	if err != nil {
+		return accepted{}, err
+	}
+	entry.Tentative = e.Replies && send.Mode != Immediate && hook == nil
+	run := &Run{epoch: 1, hook: hook, tentative: entry.Tentative, eager: send.Mode != Blocking}
+	run.pending = append(make([]*logv1.Entry, 0, 4), entry)
+	if !entry.Tentative {
+		run.pending = append(run.pending, names.statusEntry(a2a.StateWorking))
+	}
+
+	f := e.hold(names.task)
+	a := accepted{feed: f, seq: 1}
+	f.mu.Lock()
+	f.scope, f.state = send.Scope, &state{ids: names}
+	if send.Mode == Streaming {
+		a.first, a.reader = names.opening(entry), f.follow(1)
+	}
+	if send.Key != "" {
+		w := f.prepare(run.pending...)
+		w.nextEpoch(e.Lease)
+		w.Key, w.Digest, w.Hook, run.pending = send.Key, send.Digest, hook, nil
+		f.mu.Unlock()
+		if _, err := f.commit(w); err != nil {
+			a.close()
+			return accepted{}, err
+		}
+		f.mu.Lock()
+	}
+	defer f.mu.Unlock()
+	f.start(run, send.Input)
+	return a, nil
+}
+
+// deliver logs a message to a task that exists, and starts a turn for it if none
+// is running anywhere.
+func (f *feed) deliver(send *Send) (accepted, error) {
+	f.mu.Lock()
+	w, err := f.prepareInput(send)
+	f.mu.Unlock()
+	if err != nil {
+		return accepted{}, err
+	}
+	seq, err := f.commit(w)
+	if err != nil {
+		return accepted{}, err
+	}
+	a := accepted{feed: f, seq: seq}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if send.Mode == Streaming && f.state.seq == seq {
+		a.first, a.reader = f.state.fold.Task(), f.follow(seq)
+	}
+	if w.NextEpoch {
+		f.start(&Run{epoch: w.Epoch + 1, eager: send.Mode != Blocking}, send.Input)
+	}
+	return a, nil
+}
+
+func (f *feed) prepareInput(send *Send) (*write, error) {
+	s := f.state
+	switch contextID := cmp.Or(send.Input.Request.Message.ContextId, s.context); {
+	case contextID != s.context:
+		return nil, a2a.Errorf(a2a.ErrInvalidParams, "message.contextId: task %s belongs to another context", s.task)
+	case s.finished():
+		return nil, errFinished(a2a.ErrUnsupportedOperation, s)
+	case len(s.inputs) >= maxInputs:
+		return nil, a2a.Errorf(a2a.ErrRateLimited, "task %s has been sent %d messages in one turn", s.task, maxInputs)
+	}
+	entry, hook, err := send.entry(s.ids, a2a.StateWorking)
+	if err != nil {
+		return nil, err
+	}
+	w := f.prepare(entry)
+	w.Seq, w.Key, w.Digest, w.Hook = store.AnySeq, send.Key, send.Digest, hook
+	if !s.running() {
+		w.nextEpoch(f.engine.Lease)
+	}
+	return w, nil
+}
+
+// answer waits for as much as the mode asks for.
+func (a *accepted) answer(ctx context.Context, mode Mode) (Answer, error) {
+	f := a.feed
+	f.mu.Lock()
+	err := f.await(ctx, func() bool {
+		s := f.state
+		if s.seq < a.seq || s.hidden {
+			return s.reply != nil
+		}
+		return mode != Blocking || s.finished() || a2a.Interrupted(s.status.State)
+	})
+	answer, seq := Answer{Task: a.first, Reply: f.state.reply}, a.seq
+	if err == nil && answer.Reply == nil && answer.Task == nil {
+		answer.Task, seq = f.state.fold.Task(), f.state.seq
+		if mode == Streaming && f.state.running() {
+			a.reader = f.follow(seq)
+		}
+	}
+	f.mu.Unlock()
+
+	if err != nil || answer.Reply != nil || a.reader == nil {
+		a.close()
+		a.reader = &reader{}
+	}
+	switch {
+	case err != nil:
+		return Answer{}, err
+	case mode != Streaming:
+		return answer, nil
+	case answer.Reply != nil:
+		reply := &a2a.Event{Payload: &a2av1.StreamResponse_Message{Message: answer.Reply}}
+		answer.Task, a.reader.queue = nil, []*call.Event{{Response: reply, Final: true}}
+	default:
+		a.reader.queue = []*call.Event{taskEvent(answer.Task, seq)}
+	}
+	answer.Stream = a.reader
+	return answer, nil
+}
+
+func (a *accepted) close() {
+	if a.reader != nil {
+		a.reader.Close()
+	} else {
+		a.feed.release()
+	}
+}

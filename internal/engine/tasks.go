@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/parley-a2a/parley/a2a"
+	"github.com/parley-a2a/parley/store"
+)
+
+// Get returns one of the scope's tasks.
+func (e *Engine) Get(ctx context.Context, scope store.Scope, id string) (*a2a.Task, error) {
+	f, err := e.open(ctx, scope, id)
+	if err != nil {
+		return nil, err
+	}
+	defer f.release()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.state.fold.Task(), nil
+}
+
+// StoreNew stores the tasks whose first write is being put off, so that a
+// listing has them.
+func (e *Engine) StoreNew() {
+	for _, f := range e.held() {
+		f.storeIfNew()
+	}
+}
+
+// List calls yield with the tasks that match, and returns their total.
+func (e *Engine) List(ctx context.Context, query *store.Query, yield func(*a2a.Task)) (int, error) {
+	total, err := e.Store.List(ctx, query, func(stored *store.Task) error {
+		s, err := rebuild(stored)
+		if err == nil {
+			yield(s.fold.Task())
+		}
+		return err
+	})
+	if err != nil {
+		return 0, e.taskError("", err)
+	}
+	return total, nil
+}
+
+// Cancel cancels a task, wherever it runs. If it was canceled before, Cancel
+// returns it together with the error that any finished task gets.
+func (e *Engine) Cancel(ctx context.Context, scope store.Scope, id string) (*a2a.Task, error) {
+	f, err := e.open(ctx, scope, id)
+	if err != nil {
+		return nil, err
+	}
+	defer f.release()
+	for {
+		task, err := f.cancel(ctx)
+		if errors.Is(err, store.ErrConflict) {
+			if err = f.refresh(ctx); err == nil {
+				continue
+			}
+		}
+		if err != nil {
+			err = e.taskError(id, err)
+		}
+		return task, err
+	}
+}
+
+func (f *feed) cancel(ctx context.Context) (task *a2a.Task, err error) {
+	f.mu.Lock()
+	if f.state.finished() {
+		defer f.mu.Unlock()
+		if f.state.status.State == a2a.StateCanceled {
+			task = f.state.fold.Task()
+		}
+		return task, errFinished(a2a.ErrTaskNotCancelable, f.state)
+	}
+	entry := f.state.statusEntry(a2a.StateCanceled)
+	entry.EndsTurn = true
+	w, idle, saved := f.prepare(entry), !f.state.running(), f.state.saved
+	w.Seq = store.AnySeq // A busy turn cannot keep a cancel out.
+	f.mu.Unlock()
+
+	if _, err := f.commit(w); err != nil {
+		return nil, err
+	}
+	f.mu.Lock()
+	if err = f.await(ctx, f.state.finished); err == nil {
+		task = f.state.fold.Task()
+	}
+	f.mu.Unlock()
+	if e := f.engine; err == nil && idle && e.Canceled != nil {
+		e.Canceled(context.WithoutCancel(ctx), task, saved)
+	}
+	return task, err
+}

@@ -1,0 +1,105 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/parley-a2a/parley/a2a"
+	logv1 "github.com/parley-a2a/parley/gen/parley/log/v1"
+	"github.com/parley-a2a/parley/store"
+)
+
+// A write is a commit in the making.
+type write struct {
+	store.Write
+
+	entries []*logv1.Entry
+	before  *logv1.Snapshot // set if the write is to carry a snapshot
+}
+
+// prepare makes, with f.mu held, the write that adds entries to the task as the
+// feed knows it.
+func (f *feed) prepare(entries ...*logv1.Entry) *write {
+	s := f.state
+	w := &write{entries: entries}
+	w.Record = store.Record{Scope: f.scope, ID: s.task, ContextID: s.context, Seq: s.seq, Epoch: s.epoch}
+
+	// A task's status times only rise, so that a listing never meets it twice.
+	status := s.status
+	for _, entry := range entries {
+		next := statusOf(entry)
+		if next == nil {
+			continue
+		}
+		if last := status.GetTimestamp(); last != nil && !next.Timestamp.AsTime().After(last.AsTime()) {
+			next.Timestamp = timestamppb.New(last.AsTime().Add(time.Microsecond))
+		}
+		entry.SameState = entry.Status != nil && next.State == status.GetState()
+		status = next
+	}
+	last := entries[len(entries)-1]
+	w.Updated, w.Finished = status.Timestamp.AsTime(), last.Reply != nil || a2a.Terminal(status.State)
+	if !last.Tentative && last.Reply == nil {
+		w.State = int32(status.State)
+	}
+	if last.EndsTurn {
+		w.nextEpoch(0)
+	}
+	return w
+}
+
+// nextEpoch has the write shut out earlier writers, and hold a lease if it is
+// given one.
+func (w *write) nextEpoch(lease time.Duration) {
+	w.NextEpoch, w.Lease = true, lease
+	w.entries[len(w.entries)-1].Epoch = w.Epoch + 1
+}
+
+// encode fills in the write's bytes. It needs no lock.
+func (w *write) encode() (err error) {
+	w.Entries = len(w.entries)
+	if w.Data, err = (&logv1.Batch{Entries: w.entries}).MarshalVT(); err != nil || w.before == nil {
+		return err
+	}
+	after := restore(ids{w.ID, w.ContextID}, w.before)
+	for _, entry := range w.entries {
+		after.apply(entry)
+	}
+	w.Snapshot, err = after.snapshot().MarshalVT()
+	return err
+}
+
+// commit stores a write once, and shows it. It returns the number of its last
+// entry. A caller that goes away does not interrupt it, so its outcome is known.
+func (f *feed) commit(w *write) (int64, error) {
+	if err := w.encode(); err != nil {
+		return 0, err
+	}
+	ctx, cancel := storeContext()
+	defer cancel()
+	receipt, err := f.engine.Store.Commit(ctx, &w.Write)
+	if err != nil {
+		return 0, err
+	}
+	f.show(ctx, w, receipt)
+	return receipt.Seq, nil
+}
+
+// show passes a stored write on to the task's readers and webhooks.
+func (f *feed) show(ctx context.Context, w *write, receipt store.Receipt) {
+	if receipt.Hooks {
+		f.engine.WakeHooks()
+	}
+	if !f.advance(receipt.Seq-int64(len(w.entries)), w.entries, len(w.Data)) {
+		if err := f.refresh(ctx); err != nil {
+			f.engine.LogStoreError(err) // The next poll catches up.
+		}
+	}
+	if w.Snapshot != nil {
+		f.mu.Lock()
+		f.state.snapshotSeq, f.state.snapshotSize = receipt.Seq, len(w.Snapshot)
+		f.mu.Unlock()
+	}
+}
