@@ -13,7 +13,7 @@ plugins:
     out: .
     strategy: all
     opt: [module=github.com/parley-a2a/parley, features=marshal+unmarshal+unmarshal_unsafe+size]
-    types: [lf.a2a.v1]
+    types: [lf.a2a.v1, parley.log.v1]
   # Connect clients and handlers, in a package beside each version's messages.
   - local: [go, tool, -modfile=tools/go.mod, protoc-gen-connect-go]
     out: .

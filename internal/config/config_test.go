@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-func load(t *testing.T, file string, env map[string]string, args []string, code ...func(*Settings)) (Settings, error) {
+func load(t *testing.T, file string, env map[string]string, args []string, code ...func(*Settings) error) (Settings, error) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "parley.yaml")
 	if err := os.WriteFile(path, []byte(file), 0o600); err != nil {
@@ -35,7 +35,7 @@ func TestPrecedence(t *testing.T) {
 	got, err := load(t, "http-port: 1\ngrpc-port: 1\nmax-parts: 1\nmax-turns: 1\n",
 		map[string]string{"HTTP_PORT": "2", "GRPC_PORT": "2", "PARLEY_MAX_PARTS": "2", "PARLEY_MAX_TURNS": ""},
 		[]string{"--http-port=0", "--allow-anonymous", "--api-keys=a:1,b:x:y", "--api-keys=a:2"},
-		func(s *Settings) { s.HTTPPort, s.GRPCPort = 3, 3 })
+		func(s *Settings) error { s.HTTPPort = 3; return s.Set("grpc-port", "3") })
 	want := Defaults()
 	want.HTTPPort, want.GRPCPort, want.MaxParts, want.MaxTurns, want.AllowAnonymous = 0, 3, 2, 1, true
 	want.APIKeys = Keys{{"a", "1"}, {"b", "x:y"}, {"a", "2"}}

@@ -35,12 +35,12 @@ func Defaults() Settings {
 //
 // flags may be nil; otherwise it was given to [Register] and has been parsed.
 // The functions in code may run twice, each time on fresh settings.
-func Load(flags *flag.FlagSet, code ...func(*Settings)) (Settings, error) {
+func Load(flags *flag.FlagSet, code ...func(*Settings) error) (Settings, error) {
 	return LoadEnv(os.Getenv, flags, code...)
 }
 
 // LoadEnv is [Load] with the variables that getenv returns.
-func LoadEnv(getenv func(string) string, flags *flag.FlagSet, code ...func(*Settings)) (Settings, error) {
+func LoadEnv(getenv func(string) string, flags *flag.FlagSet, code ...func(*Settings) error) (Settings, error) {
 	s := Defaults()
 	if err := s.override(getenv, flags, code); err != nil {
 		return s, err
@@ -57,8 +57,21 @@ func LoadEnv(getenv func(string) string, flags *flag.FlagSet, code ...func(*Sett
 	return s, s.validate()
 }
 
+// Set reads text into the setting with the given key.
+func (s *Settings) Set(key, text string) error {
+	for _, f := range fields {
+		if f.key == key {
+			if err := f.set(s, text); err != nil {
+				return fmt.Errorf("%s: %w", key, err)
+			}
+			return nil
+		}
+	}
+	return fmt.Errorf("there is no setting %q", key)
+}
+
 // override applies everything that wins over the file.
-func (s *Settings) override(getenv func(string) string, flags *flag.FlagSet, code []func(*Settings)) error {
+func (s *Settings) override(getenv func(string) string, flags *flag.FlagSet, code []func(*Settings) error) error {
 	for _, f := range fields {
 		if text := getenv(f.env); strings.TrimSpace(text) != "" {
 			if err := f.set(s, text); err != nil {
@@ -67,7 +80,9 @@ func (s *Settings) override(getenv func(string) string, flags *flag.FlagSet, cod
 		}
 	}
 	for _, apply := range code {
-		apply(s)
+		if err := apply(s); err != nil {
+			return err
+		}
 	}
 	if flags == nil {
 		return nil

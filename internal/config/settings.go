@@ -19,8 +19,9 @@ import (
 // variable is PARLEY_ and the key in upper case, unless env names another. A
 // secret's value is never repeated in an error.
 type Settings struct {
-	Config string `key:"config" help:"YAML file of settings"`
-	Store  string `key:"store" secret:"true" help:"where tasks are kept: memory, sqlite:PATH or postgres://... (default sqlite:.parley/<agent>.db)"`
+	Config  string `key:"config" help:"YAML file of settings"`
+	Store   string `key:"store" secret:"true" help:"where tasks are kept: memory, sqlite:PATH or postgres://... (default sqlite:.parley/<agent>.db)"`
+	AgentID string `key:"agent-id" help:"what the agent's tasks are stored under (default: from the card's name)"`
 
 	Host              string `key:"host" default:"127.0.0.1" help:"address to listen on"`
 	HTTPPort          int    `key:"http-port" env:"HTTP_PORT" default:"41251" max:"65535" help:"port of JSON-RPC, REST and the card; 0 takes a free one"`

@@ -1,0 +1,11 @@
+// Command server serves Parley's demo agent. Run it with -h for its settings.
+package main
+
+import (
+	"github.com/parley-a2a/parley"
+	"github.com/parley-a2a/parley/internal/demo"
+)
+
+func main() {
+	parley.Main(demo.Card(), demo.Agent)
+}

@@ -1,0 +1,113 @@
+package parley
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/parley-a2a/parley/a2a"
+	"github.com/parley-a2a/parley/auth"
+	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
+	logv1 "github.com/parley-a2a/parley/gen/parley/log/v1"
+	"github.com/parley-a2a/parley/internal/call"
+)
+
+// An Extension is an A2A extension that an agent supports: an entry in its card,
+// and whatever the server must do for it. Only URI is required.
+type Extension struct {
+	URI, Description string
+	// Required refuses messages from callers that do not ask for the extension.
+	Required bool
+	// Params go into the card, as [a2a.Data] would write them.
+	Params map[string]any
+
+	// Start runs once, before the server takes calls.
+	Start func(ctx context.Context, remember Remember) error
+	// Admit sees each message before it is accepted, whether or not its caller
+	// asked for the extension, but for one that repeats an Idempotency-Key. An
+	// error refuses the message, and reaches the caller if it is an [*a2a.Error].
+	// The note is stored with the message, for [Turn.Note].
+	Admit func(ctx context.Context, req *Request) (note []byte, err error)
+	// Routes are further HTTP endpoints, by [http.ServeMux] pattern, below the
+	// agent's base URL.
+	Routes map[string]http.Handler
+}
+
+// Remember keeps a value in the agent's store, where all of its replicas see it,
+// unless one is there under that name already. It returns the value that holds,
+// and whether this call stored it. A ttl of zero keeps the value for ever.
+type Remember func(ctx context.Context, name string, value []byte, ttl time.Duration) (held []byte, stored bool, err error)
+
+// A Request is a message that [Extension.Admit] is asked about. It is read-only.
+type Request struct {
+	*a2av1.SendMessageRequest
+
+	Header http.Header
+	Caller auth.Caller
+	// Extensions are the URIs of those of the card's that the caller asked for.
+	Extensions []string
+}
+
+func (e *Extension) declaration() (*a2av1.AgentExtension, error) {
+	if e == nil || e.URI == "" {
+		return nil, errors.New("an extension needs a URI")
+	}
+	var params *structpb.Struct
+	if e.Params != nil {
+		part, err := a2a.Data(e.Params)
+		if err != nil {
+			return nil, fmt.Errorf("params of extension %s: %w", e.URI, err)
+		}
+		params = part.GetData().GetStructValue()
+	}
+	return &a2av1.AgentExtension{Uri: e.URI, Description: e.Description, Required: e.Required, Params: params}, nil
+}
+
+// admit asks each of the agent's extensions about a message.
+func (h *host) admit(ctx context.Context, input *logv1.Input) error {
+	req := &Request{SendMessageRequest: input.Request, Header: call.From(ctx).Header, Caller: call.Caller(ctx), Extensions: input.Extensions}
+	for _, extension := range h.extensions {
+		if extension.Admit == nil {
+			continue
+		}
+		var note []byte
+		err := guarded(func() (err error) {
+			note, err = extension.Admit(ctx, req)
+			return err
+		})
+		if err != nil {
+			refusal, public := a2a.AsError(err)
+			if !public {
+				h.Engine.Logger.Error("an extension failed", "extension", extension.URI, "error", err)
+			}
+			return refusal
+		}
+		if note != nil {
+			if input.Notes == nil {
+				input.Notes = map[string][]byte{}
+			}
+			input.Notes[extension.URI] = note
+		}
+	}
+	return nil
+}
+
+// startExtensions runs each extension's Start.
+func (h *host) startExtensions(ctx context.Context) error {
+	for _, extension := range h.extensions {
+		if extension.Start == nil {
+			continue
+		}
+		remember := func(ctx context.Context, name string, value []byte, ttl time.Duration) ([]byte, bool, error) {
+			return h.Engine.Store.Remember(ctx, h.Engine.Agent, extension.URI+" "+name, value, ttl)
+		}
+		if err := extension.Start(ctx, remember); err != nil {
+			return fmt.Errorf("extension %s: %w", extension.URI, err)
+		}
+	}
+	return nil
+}

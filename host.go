@@ -1,0 +1,114 @@
+package parley
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"runtime/debug"
+	"slices"
+
+	"github.com/parley-a2a/parley/a2a"
+	"github.com/parley-a2a/parley/internal/card"
+	"github.com/parley-a2a/parley/internal/engine"
+	"github.com/parley-a2a/parley/internal/handler"
+	"github.com/parley-a2a/parley/internal/push"
+)
+
+// A host joins one of the user's agents to its engine and its cards.
+type host struct {
+	handler.Agent
+	agentOptions
+
+	agent    Agent
+	service  *handler.Service
+	routes   *http.ServeMux // of its extensions; nil if there are none
+	webhooks *push.Dispatcher
+}
+
+// newHost checks what the user said of an agent. It starts nothing.
+func newHost(spec *agentSpec, service *handler.Service) (*host, error) {
+	if spec.agent == nil {
+		return nil, errors.New("the agent is nil")
+	}
+	h := &host{agent: spec.agent, service: service}
+	opts := spec.options
+	if configurer, ok := spec.agent.(Configurer); ok {
+		opts = slices.Concat(configurer.Options(), opts)
+	}
+	for _, opt := range opts {
+		opt.applyToAgent(&h.agentOptions)
+	}
+	if err := h.completeCards(spec.card); err != nil {
+		return nil, err
+	}
+	for _, extension := range h.extensions {
+		if extension.Admit != nil {
+			h.Admit = h.admit
+		}
+		for pattern, route := range extension.Routes {
+			if h.routes == nil {
+				h.routes = http.NewServeMux()
+			}
+			if err := guarded(func() error { h.routes.Handle(pattern, route); return nil }); err != nil {
+				return nil, fmt.Errorf("extension %s: %w", extension.URI, err)
+			}
+		}
+	}
+	return h, nil
+}
+
+func (h *host) completeCards(declared *Card) (err error) {
+	add := card.Additions{Skills: h.skills, Extended: h.extended != nil}
+	for _, extension := range h.extensions {
+		declaration, err := extension.declaration()
+		if err != nil {
+			return err
+		}
+		add.Extensions = append(add.Extensions, declaration)
+	}
+	if h.Card, err = card.Complete(declared, add); err != nil {
+		return err
+	}
+	h.InputModes = card.InputModes(h.Card)
+	if h.extended != nil {
+		if h.Extended, err = card.Complete(h.extended, add); err != nil {
+			return fmt.Errorf("extended card: %w", err)
+		}
+		h.Extended.Capabilities = h.Card.Capabilities
+	}
+	return nil
+}
+
+// connect gives the agent its engine, which is not yet started.
+func (h *host) connect(config engine.Config) {
+	config.Turn, config.Replies, config.Rerun = h.turn, h.replies, h.rerun
+	if canceler, ok := h.agent.(Canceler); ok {
+		config.Canceled = func(ctx context.Context, task *a2a.Task, saved []byte) {
+			if err := guarded(func() error { canceler.Cancel(ctx, task, slices.Clone(saved)); return nil }); err != nil {
+				config.Logger.Error("the agent's Cancel failed", "task", task.Id, "error", err)
+			}
+		}
+	}
+	h.Engine = engine.New(config)
+}
+
+// turn runs the agent once.
+func (h *host) turn(ctx context.Context, run *engine.Run) engine.Outcome {
+	t := &Turn{host: h, run: run, input: run.Input()}
+	err := guarded(func() error { return h.agent.Run(ctx, t) })
+	if stopped := ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))); err != nil && !stopped {
+		h.Engine.Logger.Error("the agent failed", "task", t.TaskID(), "error", err)
+	}
+	return t.close(err != nil)
+}
+
+// guarded calls the user's code, and returns a panic as an error.
+func guarded(f func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return f()
+}

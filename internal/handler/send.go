@@ -1,0 +1,114 @@
+package handler
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/parley-a2a/parley/a2a"
+	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
+	logv1 "github.com/parley-a2a/parley/gen/parley/log/v1"
+	"github.com/parley-a2a/parley/internal/call"
+	"github.com/parley-a2a/parley/internal/engine"
+)
+
+// SendMessage starts or continues a task.
+func (s *Service) SendMessage(ctx context.Context, req *a2av1.SendMessageRequest) (*a2av1.SendMessageResponse, error) {
+	mode := engine.Blocking
+	if req.Configuration.GetReturnImmediately() {
+		mode = engine.Immediate
+	}
+	answer, err := s.send(ctx, req, mode)
+	switch {
+	case err != nil:
+		return nil, err
+	case answer.Reply != nil:
+		return &a2av1.SendMessageResponse{Payload: &a2av1.SendMessageResponse_Message{Message: answer.Reply}}, nil
+	}
+	return &a2av1.SendMessageResponse{Payload: &a2av1.SendMessageResponse_Task{Task: answer.Task}}, nil
+}
+
+// SendStreamingMessage starts or continues a task, and streams it.
+func (s *Service) SendStreamingMessage(ctx context.Context, req *a2av1.SendMessageRequest) (call.Stream, error) {
+	answer, err := s.send(ctx, req, engine.Streaming)
+	return answer.Stream, err
+}
+
+func (s *Service) send(ctx context.Context, req *a2av1.SendMessageRequest, mode engine.Mode) (engine.Answer, error) {
+	t, err := s.taskTarget(ctx, req.Tenant, req.Message.TaskId)
+	if err != nil {
+		return engine.Answer{}, err
+	}
+	send := &engine.Send{Scope: t.scope, Mode: mode, Input: &logv1.Input{Request: req, Extensions: t.info.Active}}
+	if err := s.prepare(ctx, t, send); err != nil {
+		return engine.Answer{}, err
+	}
+	answer, err := t.Engine.Send(ctx, send)
+	if answer.Task != nil && req.Configuration != nil {
+		trimHistory(answer.Task, req.Configuration.HistoryLength)
+	}
+	return answer, err
+}
+
+// prepare checks a send's request, and fills in the rest of the send.
+func (s *Service) prepare(ctx context.Context, t target, send *engine.Send) (err error) {
+	req := send.Input.Request
+	if send.Mode == engine.Streaming && !t.Card.Capabilities.GetStreaming() {
+		return errNoStreaming
+	}
+	if err := s.checkMessage(t, req.Message); err != nil {
+		return err
+	}
+	if config := req.Configuration; config != nil {
+		if err := checkHistoryLength("configuration.historyLength", config.HistoryLength); err != nil {
+			return err
+		}
+		if config.TaskPushNotificationConfig != nil {
+			if send.Webhook, err = s.webhook(ctx, t, req.Message.TaskId, config.TaskPushNotificationConfig); err != nil {
+				return err
+			}
+			config.TaskPushNotificationConfig = nil // Its secrets stay out of the log, and from the agent.
+		}
+	}
+	if t.Admit != nil {
+		send.Admit = func() error { return t.Admit(ctx, send.Input) }
+	}
+	if send.Input.Caller, err = call.StoreCaller(call.Caller(ctx)); err != nil {
+		return err
+	}
+	return s.setKey(t, send)
+}
+
+func (s *Service) checkMessage(t target, message *a2a.Message) error {
+	for _, extension := range t.Card.Capabilities.Extensions {
+		if extension.Required && !slices.Contains(t.info.Active, extension.Uri) {
+			return a2a.Errorf(a2a.ErrExtensionSupportRequired, "the agent requires the extension %s: name it in the A2A-Extensions header", extension.Uri)
+		}
+	}
+	if limit := s.Settings.MaxParts; limit > 0 && len(message.Parts) > limit {
+		return a2a.Errorf(a2a.ErrInvalidParams, "message.parts: more than %d parts", limit)
+	}
+	if err := t.InputModes.Check(message.Parts); err != nil {
+		return err
+	}
+	return checkName("message.contextId", message.ContextId)
+}
+
+// setKey gives a send its idempotency key, if it has one. The digest covers what
+// the agent is given to act on, and not how the caller waits for the answer.
+func (s *Service) setKey(t target, send *engine.Send) error {
+	req, key := send.Input.Request, t.info.Header.Get("Idempotency-Key")
+	if key == "" && s.Settings.MessageIDAsKey {
+		key = req.Message.MessageId
+	}
+	if key == "" {
+		return nil
+	}
+	content, err := proto.MarshalOptions{Deterministic: true}.Marshal(&a2av1.SendMessageRequest{Message: req.Message, Metadata: req.Metadata})
+	name, digest := sha256.Sum256([]byte(key)), sha256.Sum256(content)
+	send.Key, send.Digest = hex.EncodeToString(name[:16]), digest[:]
+	return err
+}

@@ -1,0 +1,126 @@
+// Package handler is the one implementation of the A2A service. It decides who
+// is calling, whether the call is valid and what it means, and sees only v1.0
+// types.
+package handler
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/parley-a2a/parley/a2a"
+	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
+	logv1 "github.com/parley-a2a/parley/gen/parley/log/v1"
+	"github.com/parley-a2a/parley/internal/call"
+	"github.com/parley-a2a/parley/internal/card"
+	"github.com/parley-a2a/parley/internal/config"
+	"github.com/parley-a2a/parley/internal/engine"
+	"github.com/parley-a2a/parley/internal/push"
+	"github.com/parley-a2a/parley/store"
+)
+
+// maxName is the longest id or tenant that a caller may choose, in bytes.
+const maxName = 512
+
+// An Agent is one of a server's agents.
+type Agent struct {
+	Engine *engine.Engine
+	// Card and Extended, which may be nil, come from [card.Complete].
+	Card, Extended *a2av1.AgentCard
+	// InputModes are those that the agent declared.
+	InputModes card.Modes
+	// Admit, if not nil, may refuse a message or add notes to its input.
+	Admit func(ctx context.Context, input *logv1.Input) error
+}
+
+// A Service answers the calls to all of a server's agents.
+type Service struct {
+	// Agents are by tenant. The one under "" serves every other tenant too.
+	Agents   map[string]*Agent
+	Settings *config.Settings
+	Guard    *push.Guard
+	// Local reports that every caller is on this machine.
+	Local bool
+}
+
+// A target is the agent that a call is for, and the tasks that it may reach.
+type target struct {
+	*Agent
+
+	scope store.Scope
+	info  *call.Info
+}
+
+// target resolves a call's tenant and caller, and activates its extensions.
+func (s *Service) target(ctx context.Context, tenant string) (target, error) {
+	if byPath := card.SiteOf(ctx).Tenant; tenant == "" {
+		tenant = byPath
+	} else if byPath != "" && byPath != tenant {
+		return target{}, a2a.Errorf(a2a.ErrInvalidParams, "tenant: this URL serves the tenant %q", byPath)
+	}
+	if err := CheckTenant(tenant); err != nil {
+		return target{}, err
+	}
+	agent := s.Agents[tenant]
+	if agent == nil {
+		agent = s.Agents[""]
+	}
+	t := target{Agent: agent, info: call.From(ctx)}
+	t.scope = store.Scope{Agent: agent.Engine.Agent, Tenant: tenant, Owner: call.Caller(ctx).ID()}
+	t.info.Active = nil
+	for _, extension := range agent.Card.Capabilities.Extensions {
+		if slices.Contains(t.info.Extensions, extension.Uri) {
+			t.info.Active = append(t.info.Active, extension.Uri)
+		}
+	}
+	return t, nil
+}
+
+// taskTarget is [Service.target] for a call that names a task.
+func (s *Service) taskTarget(ctx context.Context, tenant, taskID string) (target, error) {
+	if checkName("id", taskID) != nil {
+		return target{}, engine.NotFound(taskID)
+	}
+	return s.target(ctx, tenant)
+}
+
+// MayList reports whether a caller may find tasks other than by their ids.
+// Anonymous callers all look alike, so they may only on a local server.
+func (s *Service) MayList(scope store.Scope) bool { return s.Local || scope.Owner != "" }
+
+// CheckTenant refuses a tenant that a REST path or a store could not hold.
+func CheckTenant(tenant string) error {
+	if tenant == "v1" || tenant == "tasks" {
+		return a2a.Errorf(a2a.ErrInvalidParams, "tenant: %q is reserved", tenant)
+	}
+	return checkName("tenant", tenant)
+}
+
+func checkName(field, name string) error {
+	if len(name) > maxName || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
+		return a2a.Errorf(a2a.ErrInvalidParams, "%s: want at most %d bytes of text, without control characters", field, maxName)
+	}
+	return nil
+}
+
+// GetExtendedAgentCard returns the card for authenticated callers.
+func (s *Service) GetExtendedAgentCard(ctx context.Context, req *a2av1.GetExtendedAgentCardRequest) (*a2av1.AgentCard, error) {
+	t, err := s.target(ctx, req.Tenant)
+	switch {
+	case err != nil:
+		return nil, err
+	case t.Extended == nil && t.info.Version == call.V03:
+		return nil, a2a.ErrExtendedAgentCardNotConfigured
+	case t.Extended == nil:
+		return nil, a2a.Errorf(a2a.ErrUnsupportedOperation, "the agent has no extended card")
+	case !s.MayList(t.scope):
+		return nil, a2a.Errorf(a2a.ErrUnauthenticated, "the extended card is for authenticated callers")
+	}
+	site := *card.SiteOf(ctx)
+	if t.Agent != s.Agents[""] {
+		site.Tenant = t.scope.Tenant
+	}
+	return site.Card(t.Extended), nil
+}

@@ -1,0 +1,80 @@
+package handler
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/parley-a2a/parley/a2a"
+	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
+	"github.com/parley-a2a/parley/internal/call"
+)
+
+var errNoStreaming = a2a.Errorf(a2a.ErrUnsupportedOperation, "the agent does not stream")
+
+// GetTask returns a task.
+func (s *Service) GetTask(ctx context.Context, req *a2av1.GetTaskRequest) (*a2a.Task, error) {
+	if err := checkHistoryLength("historyLength", req.HistoryLength); err != nil {
+		return nil, err
+	}
+	t, err := s.taskTarget(ctx, req.Tenant, req.Id)
+	if err != nil {
+		return nil, err
+	}
+	task, err := t.Engine.Get(ctx, t.scope, req.Id)
+	if err != nil {
+		return nil, err
+	}
+	trimHistory(task, req.HistoryLength)
+	return task, nil
+}
+
+// CancelTask cancels a task. In v1.0 it may be repeated.
+func (s *Service) CancelTask(ctx context.Context, req *a2av1.CancelTaskRequest) (*a2a.Task, error) {
+	t, err := s.taskTarget(ctx, req.Tenant, req.Id)
+	if err != nil {
+		return nil, err
+	}
+	task, err := t.Engine.Cancel(ctx, t.scope, req.Id)
+	if err != nil && (task == nil || t.info.Version == call.V03) {
+		return nil, err
+	}
+	return task, nil
+}
+
+// SubscribeToTask streams a task from now on, or from after Last-Event-ID.
+func (s *Service) SubscribeToTask(ctx context.Context, req *a2av1.SubscribeToTaskRequest) (call.Stream, error) {
+	t, err := s.taskTarget(ctx, req.Tenant, req.Id)
+	if err != nil {
+		return nil, err
+	}
+	if !t.Card.Capabilities.GetStreaming() {
+		return nil, errNoStreaming
+	}
+	last := t.info.Header.Get("Last-Event-Id")
+	if last == "" {
+		return t.Engine.Subscribe(ctx, t.scope, req.Id)
+	}
+	after, err := strconv.ParseInt(last, 10, 64)
+	if err != nil || after < 0 {
+		return nil, a2a.Errorf(a2a.ErrInvalidParams, "Last-Event-ID: want the id of one of the task's events")
+	}
+	return t.Engine.Resume(ctx, t.scope, req.Id, after)
+}
+
+func checkHistoryLength(field string, length *int32) error {
+	if length != nil && *length < 0 {
+		return a2a.Errorf(a2a.ErrInvalidParams, "%s: must not be negative", field)
+	}
+	return nil
+}
+
+// trimHistory keeps the newest messages.
+func trimHistory(task *a2a.Task, length *int32) {
+	switch {
+	case length == nil:
+	case *length == 0:
+		task.History = nil
+	case int(*length) < len(task.History):
+		task.History = task.History[len(task.History)-int(*length):]
+	}
+}

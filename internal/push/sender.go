@@ -1,0 +1,139 @@
+package push
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	logv1 "github.com/parley-a2a/parley/gen/parley/log/v1"
+	"github.com/parley-a2a/parley/internal/call"
+)
+
+// DeliveryHeader holds an id that is the same in every attempt at one event for
+// one webhook, and differs otherwise.
+const DeliveryHeader = "Webhook-Id"
+
+const (
+	maxTimeout = 10 * time.Second
+	// A host gets this many requests at once. One that finds no place in time
+	// backs off, so a host that hangs cannot use up the dispatcher's places.
+	maxPerHost  = 64
+	maxHostWait = 250 * time.Millisecond
+	maxReply    = 64 << 10
+)
+
+var errHostBusy = errors.New("the host has too many requests unanswered")
+
+// A Sender posts webhooks for all of a server's agents.
+type Sender struct {
+	client *http.Client
+
+	mu    sync.Mutex
+	hosts map[string]*host
+}
+
+type host struct {
+	places chan struct{}
+	users  int
+}
+
+// NewSender returns a sender that dials through guard, uses no proxy and
+// follows no redirect.
+func NewSender(guard *Guard) *Sender {
+	return &Sender{hosts: map[string]*host{}, client: &http.Client{
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Transport: &http.Transport{
+			DialContext:            guard.dial,
+			TLSHandshakeTimeout:    maxTimeout,
+			MaxIdleConns:           maxDeliveries,
+			MaxIdleConnsPerHost:    maxPerHost,
+			IdleConnTimeout:        30 * time.Second,
+			MaxResponseHeaderBytes: maxReply,
+			DisableCompression:     true,
+		},
+	}}
+}
+
+// Close drops idle connections.
+func (s *Sender) Close() { s.client.CloseIdleConnections() }
+
+// post makes one attempt. Its errors hold no more of the URL than the host.
+func (s *Sender) post(ctx context.Context, webhook *logv1.Webhook, id string, body []byte) error {
+	config := webhook.Config
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, config.Url, bytes.NewReader(body))
+	if err != nil {
+		return errors.New("the URL is invalid")
+	}
+	req.Header.Set("Content-Type", "application/a2a+json")
+	if call.Version(webhook.Version) == call.V03 {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	req.Header.Set("A2A-Version", webhook.Version)
+	req.Header.Set(DeliveryHeader, id)
+	if config.Token != "" {
+		req.Header.Set("X-A2A-Notification-Token", config.Token)
+		req.Header.Set("A2A-Notification-Token", config.Token)
+	}
+	if auth := config.Authentication; auth.GetCredentials() != "" {
+		req.Header.Set("Authorization", strings.TrimSpace(auth.Scheme+" "+auth.Credentials))
+	}
+
+	leave, err := s.enter(req.URL.Host)
+	if err == nil {
+		defer leave()
+		err = s.do(req)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", req.URL.Host, err)
+	}
+	return nil
+}
+
+func (s *Sender) do(req *http.Request) error {
+	reply, err := s.client.Do(req)
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		return withURL.Err
+	} else if err != nil {
+		return err
+	}
+	defer reply.Body.Close()
+	_, _ = io.CopyN(io.Discard, reply.Body, maxReply) // Only so that the connection can be used again.
+	if reply.StatusCode/100 != 2 {
+		return fmt.Errorf("status %d", reply.StatusCode)
+	}
+	return nil
+}
+
+// enter takes one of a host's places.
+func (s *Sender) enter(name string) (leave func(), err error) {
+	s.mu.Lock()
+	h := s.hosts[name]
+	if h == nil {
+		h = &host{places: make(chan struct{}, maxPerHost)}
+		s.hosts[name] = h
+	}
+	h.users++
+	s.mu.Unlock()
+
+	forget := func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if h.users--; h.users == 0 {
+			delete(s.hosts, name)
+		}
+	}
+	select {
+	case h.places <- struct{}{}:
+		return func() { <-h.places; forget() }, nil
+	case <-time.After(maxHostWait):
+		forget()
+		return nil, errHostBusy
+	}
+}

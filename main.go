@@ -1,0 +1,94 @@
+package parley
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/parley-a2a/parley/internal/edge"
+)
+
+// Main is the whole of a program that serves an agent. It reads the command
+// line's flags, the program's own among them, and calls [ListenAndServe]. If that
+// fails, it prints why and exits with status 1.
+func Main(card *Card, agent Agent, opts ...Option) {
+	opts = append(slices.Clip(opts), WithFlags(flag.CommandLine))
+	flag.Parse()
+	if flag.NArg() > 0 {
+		fmt.Fprintf(os.Stderr, "unexpected argument %q: -h lists the flags\n", flag.Arg(0))
+		os.Exit(2)
+	}
+	if err := ListenAndServe(card, agent, opts...); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+// ListenAndServe calls [Listen], prints the server's addresses, and serves until
+// SIGINT or SIGTERM. It returns nil after a clean [Server.Shutdown]. A second
+// signal cuts the shutdown's grace short.
+func ListenAndServe(card *Card, agent Agent, opts ...Option) error {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	defer signal.Stop(signals)
+
+	s, err := Listen(card, agent, opts...)
+	if err != nil {
+		return err
+	}
+	s.banner(os.Stdout)
+	select {
+	case <-signals:
+	case err = <-s.network.failed:
+	}
+
+	s.logger.Info("shutting down", "grace", s.settings.ShutdownGrace)
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	go func() {
+		select {
+		case <-signals:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return errors.Join(err, s.Shutdown(ctx))
+}
+
+func (s *Server) banner(w io.Writer) {
+	var b strings.Builder
+	row := func(label, value string) { fmt.Fprintf(&b, "  %-10s %s\n", label, value) }
+	base := s.URL()
+	fmt.Fprintf(&b, "%s is serving A2A 1.0 and 0.3 at %s\n\n", s.hosts[""].Card.Name, base)
+	row("Card", base+cardPath)
+	row("JSON-RPC", base+edge.JSONRPCPath)
+	row("REST 1.0", base+edge.RESTPath)
+	row("REST 0.3", base+edge.RESTPath+"/v1")
+	row("gRPC", s.GRPCAddress())
+	for _, tenant := range slices.Sorted(maps.Keys(s.hosts))[1:] {
+		row("Agent", base+"/"+tenant+cardPath)
+	}
+	if s.settings.PublicURL != "" {
+		row("Public", s.settings.PublicURL)
+	}
+	switch kind, _, _ := strings.Cut(s.storeURL, ":"); kind {
+	case "":
+	case "sqlite":
+		row("Store", s.storeURL)
+	case "memory":
+		row("Store", "memory (bounded: the oldest finished tasks make way, and all are lost at exit)")
+	default:
+		row("Store", kind) // Its URL may hold a password.
+	}
+	fmt.Fprintf(&b, "\nTry it:\n  curl %s%s/message:send -H 'Content-Type: application/json' -H 'A2A-Version: 1.0' -d '%s'\n\n",
+		base, edge.RESTPath, `{"message":{"messageId":"1","role":"ROLE_USER","parts":[{"text":"hello"}]}}`)
+	_, _ = io.WriteString(w, b.String())
+}

@@ -1,0 +1,151 @@
+package parley
+
+import (
+	"io"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/parley-a2a/parley/a2a"
+	"github.com/parley-a2a/parley/internal/card"
+	"github.com/parley-a2a/parley/internal/edge"
+)
+
+const (
+	cardPath    = "/.well-known/agent-card.json"
+	oldCardPath = "/.well-known/agent.json"
+	healthPath  = "/healthz"
+	// maxPrefixSegments is how deep in a router a server can be mounted.
+	maxPrefixSegments = 16
+)
+
+// routes are the handlers behind a server's paths.
+type routes struct {
+	jsonrpc, rest, grpc, card, health http.Handler
+
+	public *url.URL // nil without a public URL
+}
+
+func (s *Server) newRoutes() routes {
+	e := edge.New(&s.service, edge.Options{MaxBody: int64(s.settings.MaxBody), KeepAlive: s.settings.KeepAlive, Logger: s.logger})
+	r := routes{jsonrpc: e.JSONRPC(), rest: e.REST(), grpc: e.GRPC()}
+	r.card = edge.NewCardHandler(func(r *http.Request) *Card {
+		site := card.SiteOf(r.Context())
+		return site.Card(s.hosts[site.Tenant].Card)
+	}, edge.CardOptions{Logger: s.logger})
+	r.health = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	if s.settings.PublicURL != "" {
+		r.public, _ = url.Parse(strings.TrimRight(s.settings.PublicURL, "/")) // The settings have been checked.
+	}
+	return r
+}
+
+// ServeHTTP serves the card, JSON-RPC and REST, and gRPC to callers on HTTP/2.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if s.service.Local {
+		if err := checkLocal(r); err != nil {
+			edge.Reject(w, r, err)
+			return
+		}
+	}
+	if !strings.HasPrefix(r.URL.Path, "/") { // A router has stripped a prefix with its last slash.
+		r = r.Clone(r.Context())
+		r.URL.Path, r.URL.RawPath = "/"+r.URL.Path, "/"+r.URL.RawPath
+	}
+	v := &visit{server: s, request: r}
+	v.site.Addresses = v
+	next := s.routes.grpc
+	if !edge.IsGRPC(r) {
+		next = v.route()
+	}
+	if next == nil {
+		http.Error(w, "nothing is here: an agent's card is at "+cardPath, http.StatusNotFound)
+		return
+	}
+	inner := r.WithContext(card.WithSite(r.Context(), &v.site))
+	if v.prefix != "" {
+		inner.URL = withoutPrefix(r.URL, v.prefix)
+	}
+	next.ServeHTTP(w, inner)
+}
+
+// checkLocal keeps web pages from driving a local server, directly or through a
+// name of theirs that resolves to it.
+func checkLocal(r *http.Request) error {
+	name := strings.TrimSuffix(strings.ToLower(hostname(r.Host)), ".")
+	if name != "localhost" && !strings.HasSuffix(name, ".localhost") {
+		if addr, err := netip.ParseAddr(name); err != nil || !addr.IsLoopback() {
+			return a2a.Errorf(a2a.ErrPermissionDenied, "this server is local, and does not answer to the Host %.100q: give it a public URL", r.Host)
+		}
+	}
+	if origin := r.Header.Get("Origin"); origin != "" && origin != scheme(r)+"://"+r.Host {
+		return a2a.Errorf(a2a.ErrPermissionDenied, "this server is local, and does not answer pages from %.100q", origin)
+	}
+	return nil
+}
+
+// A visit is one request's way to the server. It is the [card.Addresses] of the
+// request's site.
+type visit struct {
+	server  *Server
+	request *http.Request
+	site    card.Site
+	prefix  string // of the request's path: where the server is mounted, and the tenant
+}
+
+// route finds the handler for the first tail of the path that is the server's.
+func (v *visit) route() http.Handler {
+	path := v.request.URL.Path
+	for range maxPrefixSegments {
+		if next := v.match(path[len(v.prefix):]); next != nil {
+			return next
+		}
+		segment, _, more := strings.Cut(path[len(v.prefix)+1:], "/")
+		if !more {
+			break
+		}
+		v.prefix, v.site.Tenant = path[:len(v.prefix)+1+len(segment)], ""
+		if v.server.hosts[segment] != nil {
+			v.site.Tenant = segment
+		}
+	}
+	return nil
+}
+
+func (v *visit) match(path string) http.Handler {
+	s := v.server
+	// On its own port the server is at the root, or where its public URL says.
+	if mount := v.mount(v.prefix); s.network.http != nil && mount != "" && (s.routes.public == nil || mount != s.routes.public.Path) {
+		return nil
+	}
+	switch {
+	case strings.TrimSuffix(path, "/") == edge.JSONRPCPath:
+		return s.routes.jsonrpc
+	case strings.HasPrefix(path, edge.RESTPath+"/"):
+		return s.routes.rest
+	case path == cardPath || path == oldCardPath:
+		return s.routes.card
+	case path == healthPath:
+		return s.routes.health
+	}
+	if mux := s.hosts[v.site.Tenant].routes; mux != nil {
+		probe := &http.Request{Method: v.request.Method, Host: v.request.Host, URL: &url.URL{Path: path}}
+		if _, pattern := mux.Handler(probe); pattern != "" {
+			return mux
+		}
+	}
+	return nil
+}
+
+// mount returns a prefix without the tenant.
+func (v *visit) mount(prefix string) string {
+	return strings.TrimSuffix(strings.TrimSuffix(prefix, v.site.Tenant), "/")
+}
+
+func withoutPrefix(u *url.URL, prefix string) *url.URL {
+	stripped := *u
+	stripped.Path = u.Path[len(prefix):]
+	stripped.RawPath = strings.TrimPrefix(u.RawPath, (&url.URL{Path: prefix}).EscapedPath())
+	return &stripped
+}

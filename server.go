@@ -1,0 +1,182 @@
+package parley
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/parley-a2a/parley/internal/card"
+	"github.com/parley-a2a/parley/internal/config"
+	"github.com/parley-a2a/parley/internal/engine"
+	"github.com/parley-a2a/parley/internal/handler"
+	"github.com/parley-a2a/parley/internal/push"
+	"github.com/parley-a2a/parley/store"
+	_ "github.com/parley-a2a/parley/store/memory" // Every server knows these two stores.
+	_ "github.com/parley-a2a/parley/store/sqlite"
+)
+
+const (
+	// startTimeout bounds the opening of the store, and extensions' Start.
+	startTimeout = time.Minute
+	// lingerTimeout is how long replies and webhooks get after the last turn.
+	lingerTimeout = 2 * time.Second
+)
+
+// A Server serves one agent or several. It is an [http.Handler] that may be
+// mounted under any prefix, stripped or not.
+type Server struct {
+	settings config.Settings
+	logger   *slog.Logger
+	hosts    map[string]*host // by tenant
+	service  handler.Service
+	routes   routes
+	network  network // empty for a mounted server
+
+	store    store.Store
+	storeURL string // empty if the store is the user's
+	sender   *push.Sender
+
+	stopping sync.Once
+	stopErr  error
+}
+
+// NewServer returns a server to mount in a program's own [http.Server]. It
+// cannot know who reaches that, so it needs authentication or [WithAnonymous].
+// Call [Server.Shutdown] before the program ends.
+func NewServer(card *Card, agent Agent, opts ...Option) (*Server, error) {
+	return newServer(newOptions(card, agent, opts), false)
+}
+
+func newServer(o *options, listen bool) (s *Server, err error) {
+	s = &Server{hosts: map[string]*host{}}
+	if err = s.configure(o); err == nil && listen {
+		err = s.bind(o.listener)
+	}
+	if err == nil {
+		err = s.start(o)
+	}
+	if err != nil {
+		s.network.close()
+		return nil, fmt.Errorf("parley: %w", errors.Join(err, s.closeStore()))
+	}
+	return s, nil
+}
+
+// configure checks all that the user gave, and starts nothing.
+func (s *Server) configure(o *options) (err error) {
+	if s.settings, err = config.LoadEnv(o.getenv, o.flags, o.code...); err != nil {
+		return err
+	}
+	s.logger = cmp.Or(o.logger, newLogger(&s.settings))
+	s.service = handler.Service{Agents: map[string]*handler.Agent{}, Settings: &s.settings}
+	for i, spec := range o.agents {
+		if i > 0 && !usableTenant(spec.tenant) {
+			return fmt.Errorf("%q cannot be an agent's tenant: want one path segment that is not reserved", spec.tenant)
+		}
+		if s.hosts[spec.tenant] != nil {
+			return fmt.Errorf("two agents have the tenant %q", spec.tenant)
+		}
+		h, err := newHost(spec, &s.service)
+		if err != nil {
+			return err
+		}
+		s.hosts[spec.tenant], s.service.Agents[spec.tenant] = h, &h.Agent
+	}
+	return nil
+}
+
+func usableTenant(tenant string) bool {
+	return tenant != "" && tenant != "a2a" && !strings.HasPrefix(tenant, ".") &&
+		url.PathEscape(tenant) == tenant && handler.CheckTenant(tenant) == nil
+}
+
+func newLogger(settings *config.Settings) *slog.Logger {
+	level := &slog.HandlerOptions{Level: settings.LogLevel}
+	switch {
+	case settings.LogFormat == "json":
+		return slog.New(slog.NewJSONHandler(os.Stderr, level))
+	case settings.LogLevel != slog.LevelInfo:
+		return slog.New(slog.NewTextHandler(os.Stderr, level))
+	}
+	return slog.Default()
+}
+
+// start opens the store, and sets the agents going.
+func (s *Server) start(o *options) (err error) {
+	s.service.Local = s.network.loopback() && s.settings.PublicURL == ""
+	if !s.service.Local && !s.settings.AllowAnonymous {
+		return errors.New("other machines may reach this server, so it needs authentication " +
+			"(such as PARLEY_API_KEYS=name:key), or else --allow-anonymous or parley.WithAnonymous()")
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
+	defer cancel()
+	id := cmp.Or(s.settings.AgentID, card.Slug(s.hosts[""].Card.Name))
+	if s.store = o.store; s.store == nil {
+		s.storeURL = cmp.Or(s.settings.Store, "sqlite:"+filepath.Join(".parley", card.Slug(id)+".db"))
+		if s.store, err = store.Open(ctx, s.storeURL); err != nil {
+			s.storeURL = ""
+			return err
+		}
+	}
+	for tenant, h := range s.hosts {
+		h.connect(engine.Config{
+			Store: s.store, Agent: strings.TrimSuffix(id+"/"+tenant, "/"), Logger: s.logger,
+			Lease: s.settings.Lease, Retention: s.settings.Retention,
+		})
+		if err := h.startExtensions(ctx); err != nil {
+			return err
+		}
+	}
+	s.service.Guard = &push.Guard{Loopback: s.service.Local, Allow: s.settings.WebhookAllow}
+	s.sender = push.NewSender(s.service.Guard)
+	s.routes = s.newRoutes()
+	for _, h := range s.hosts {
+		h.webhooks = push.Start(h.Engine, s.sender)
+		h.Engine.Start()
+	}
+	return nil
+}
+
+// Shutdown stops taking messages, and lets running turns finish until ctx ends
+// or the "shutdown-grace" setting runs out. Turns that have not are then failed,
+// or left to run again. It ends all streams, and closes the ports and the store.
+func (s *Server) Shutdown(ctx context.Context) error {
+	s.stopping.Do(func() {
+		grace, cancel := context.WithTimeout(ctx, s.settings.ShutdownGrace)
+		defer cancel()
+		linger, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+		defer giveUp()
+
+		var turns, rest sync.WaitGroup
+		rest.Go(func() { s.network.shutdown(linger) })
+		for _, h := range s.hosts {
+			turns.Go(func() { h.Engine.Shutdown(grace) })
+		}
+		turns.Wait()
+
+		defer time.AfterFunc(lingerTimeout, giveUp).Stop()
+		for _, h := range s.hosts {
+			rest.Go(func() { h.webhooks.Shutdown(linger) })
+		}
+		rest.Wait()
+		s.sender.Close()
+		s.stopErr = s.closeStore()
+	})
+	return s.stopErr
+}
+
+// closeStore closes the store if the server opened it.
+func (s *Server) closeStore() error {
+	if s.storeURL == "" {
+		return nil
+	}
+	return s.store.Close()
+}

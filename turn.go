@@ -1,0 +1,99 @@
+package parley
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/parley-a2a/parley/a2a"
+	"github.com/parley-a2a/parley/auth"
+	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
+	logv1 "github.com/parley-a2a/parley/gen/parley/log/v1"
+	"github.com/parley-a2a/parley/internal/call"
+	"github.com/parley-a2a/parley/internal/engine"
+	"github.com/parley-a2a/parley/store"
+)
+
+// A Turn is an agent's go at a task: from a caller's message until the task is
+// finished, or waits for the caller again. It is safe for concurrent use.
+//
+// Messages, parts and tasks are shared, not copied: change none that a Turn
+// gives, and none after giving it to a Turn.
+type Turn struct {
+	host  *host
+	run   *engine.Run
+	input *logv1.Input
+
+	mu      sync.Mutex
+	outcome engine.Outcome // its State is set once the turn has been ended
+	partial []byte         // the start of a character that Write has not had the rest of
+}
+
+// Message returns the message that started the turn.
+func (t *Turn) Message() *a2a.Message { return t.input.Request.Message }
+
+// Text returns the text parts of the message, with a newline between each two.
+func (t *Turn) Text() string { return a2a.TextOf(t.Message().Parts) }
+
+// Request returns all that came with the message, such as its metadata and the
+// output modes that the caller accepts. It holds no webhook.
+func (t *Turn) Request() *a2av1.SendMessageRequest { return t.input.Request }
+
+// TaskID returns the id of the task.
+func (t *Turn) TaskID() string { return t.Message().TaskId }
+
+// ContextID returns the id of the conversation that the task is part of.
+func (t *Turn) ContextID() string { return t.Message().ContextId }
+
+// Tenant returns the tenant that the caller named, if any.
+func (t *Turn) Tenant() string { return t.run.Scope().Tenant }
+
+// Caller returns who sent the message.
+func (t *Turn) Caller() auth.Caller { return call.LoadCaller(t.input.Caller) }
+
+// Extensions returns the URIs of the card's extensions that the caller asked for.
+func (t *Turn) Extensions() []string { return t.input.Extensions }
+
+// Note returns what the [Extension] with that URI noted about the message.
+func (t *Turn) Note(uri string) []byte { return t.input.Notes[uri] }
+
+// Task returns the task as it is now, with what this turn has written.
+func (t *Turn) Task() *a2a.Task { return t.run.Task() }
+
+// History returns the task's messages, the caller's and the agent's, oldest
+// first. It includes [Turn.Message].
+func (t *Turn) History() []*a2a.Message { return t.Task().History }
+
+// Earlier returns the caller's latest other tasks in this context, at most limit
+// of them, oldest first. An anonymous caller has none, but on a local server.
+func (t *Turn) Earlier(ctx context.Context, limit int) ([]*a2a.Task, error) {
+	query := &store.Query{Scope: t.run.Scope(), ContextID: t.ContextID(), Limit: min(limit, 1<<20) + 1}
+	if limit < 1 || !t.host.service.MayList(query.Scope) {
+		return nil, nil
+	}
+	var tasks []*a2a.Task
+	_, err := t.host.Engine.List(ctx, query, func(task *a2a.Task) {
+		if task.Id != t.TaskID() && len(tasks) < limit {
+			tasks = append(tasks, task)
+		}
+	})
+	slices.Reverse(tasks)
+	return tasks, err
+}
+
+// Receive waits for a message that the caller sends while the turn runs. One that
+// is still unread when the turn ends well starts the next turn.
+func (t *Turn) Receive(ctx context.Context) (*a2a.Message, error) {
+	input, err := t.run.Receive(ctx)
+	return input.GetRequest().GetMessage(), err
+}
+
+// Unread returns how many messages [Turn.Receive] has at once.
+func (t *Turn) Unread() int { return t.run.Unread() }
+
+// Save keeps private state for the task's later turns, on whichever machine they
+// run. It is stored with the turn's next write or its end, and no caller sees it.
+func (t *Turn) Save(state []byte) { t.run.Save(state) }
+
+// Saved returns what was last given to [Turn.Save] for this task.
+func (t *Turn) Saved() []byte { return t.run.Saved() }
