@@ -8,6 +8,8 @@ import (
 	"github.com/parley-a2a/parley/internal/generator/codec"
 	"github.com/parley-a2a/parley/internal/generator/dispatch"
 	"github.com/parley-a2a/parley/internal/generator/messages"
+	"github.com/parley-a2a/parley/internal/generator/openapi"
+	"github.com/parley-a2a/parley/internal/generator/schema"
 	"github.com/parley-a2a/parley/internal/generator/translate"
 )
 
@@ -20,6 +22,8 @@ var protocolOutputs = []output{
 	messages.Generate,
 	translate.Generate,
 	codec.Generate,
+	schema.Generate,
+	openapi.Generate,
 	dispatch.Generate,
 }
 
