@@ -4,6 +4,7 @@ package main
 import (
 	"github.com/parley-a2a/parley"
 	"github.com/parley-a2a/parley/internal/demo"
+	_ "github.com/parley-a2a/parley/store/postgres" // for replicas
 )
 
 func main() {

@@ -151,6 +151,7 @@ func (e *Engine) settle(ctx context.Context, id string) (bool, error) {
 	if w == nil {
 		return false, err
 	}
+	w.IfExpired = true // Another process may have taken the task over since.
 	if _, err := f.commit(w); errors.Is(err, store.ErrConflict) {
 		return false, nil
 	} else if err != nil {
