@@ -1,0 +1,166 @@
+package edge_test
+
+import (
+	"bufio"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/parley-a2a/parley/a2a"
+	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
+	"github.com/parley-a2a/parley/gen/a2a/v1/a2av1connect"
+	"github.com/parley-a2a/parley/internal/edge"
+)
+
+// subscriptions returns a request to subscribe on each surface that has SSE.
+func subscriptions(url string) map[string]*http.Request {
+	return map[string]*http.Request{
+		"JSON-RPC 1.0": request("POST", url+"/a2a/jsonrpc", `{"jsonrpc":"2.0","id":1,"method":"SubscribeToTask","params":{"id":"t"}}`),
+		"JSON-RPC 0.3": request("POST", url+"/a2a/jsonrpc", `{"jsonrpc":"2.0","id":1,"method":"tasks/resubscribe","params":{"id":"t"}}`),
+		"REST 1.0":     request("GET", url+"/a2a/rest/tasks/t:subscribe", ""),
+		"REST 0.3":     request("GET", url+"/a2a/rest/v1/tasks/t:subscribe", ""),
+	}
+}
+
+type countingWriter struct {
+	*httptest.ResponseRecorder
+
+	writes, flushes int
+}
+
+func (w *countingWriter) Write(p []byte) (int, error) { w.writes++; return w.ResponseRecorder.Write(p) }
+func (w *countingWriter) Flush()                      { w.flushes++ }
+
+func TestABurstSharesItsWrites(t *testing.T) {
+	t.Parallel()
+	for name, r := range subscriptions("") {
+		stream := newScript(1000)
+		for i := range int64(1000) {
+			stream.items <- chunk(i+1, "word")
+		}
+		close(stream.items)
+		w := &countingWriter{ResponseRecorder: httptest.NewRecorder()}
+		handler(&fake{stream: stream}, edge.Options{}).ServeHTTP(w, r)
+		if events := strings.Count(w.Body.String(), "\n\n"); events != 1000 || w.flushes != 1 || w.writes > 10 {
+			t.Errorf("%s: %d events took %d writes and %d flushes", name, events, w.writes, w.flushes)
+		}
+	}
+}
+
+func TestAnErrorAfterTheFirstEventIsAnEvent(t *testing.T) {
+	t.Parallel()
+	for name, r := range subscriptions("") {
+		stream := newScript(1)
+		stream.items <- chunk(7, "word")
+		stream.err = errors.New("password=secret")
+		close(stream.items)
+		w := record(handler(&fake{stream: stream}, edge.Options{}), r)
+		event, failure, _ := strings.Cut(w.Body.String(), "\n\n")
+		if !strings.HasPrefix(event, "id: 7\ndata: {") || !strings.HasPrefix(failure, "event: error\ndata: {") ||
+			!strings.Contains(failure, "INTERNAL_ERROR") || strings.Contains(failure, "secret") || !strings.HasSuffix(failure, "}\n\n") {
+			t.Errorf("%s: %s", name, w.Body)
+		}
+	}
+}
+
+func TestAStreamThatFailsAtOnceIsAnOrdinaryError(t *testing.T) {
+	t.Parallel()
+	for name, r := range subscriptions("") {
+		stream := newScript(0)
+		stream.err = a2a.ErrTaskNotFound
+		close(stream.items)
+		w := record(handler(&fake{stream: stream}, edge.Options{}), r)
+		if isEvent := strings.HasPrefix(w.Body.String(), "event: error\n"); isEvent != (name == "JSON-RPC 0.3") {
+			t.Errorf("%s: %s", name, w.Body)
+		}
+	}
+}
+
+func TestIdleStreamsGetCommentsAndLoseNothing(t *testing.T) {
+	t.Parallel()
+	for name := range subscriptions("") {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			stream := newScript(1)
+			url := listen(t, handler(&fake{stream: stream}, edge.Options{KeepAlive: time.Millisecond}))
+			lines := bufio.NewScanner(open(t, subscriptions(url)[name]))
+			for range 3 {
+				if !lines.Scan() || lines.Text() != ": keep-alive" {
+					t.Fatalf("got %q, %v", lines.Text(), lines.Err())
+				}
+			}
+			stream.items <- chunk(1, "word")
+			for lines.Scan() && !strings.Contains(lines.Text(), `"word"`) { //nolint:revive // It reads on to the event.
+			}
+			if !strings.HasPrefix(lines.Text(), "data: ") {
+				t.Fatalf("the event did not arrive: %v", lines.Err())
+			}
+		})
+	}
+}
+
+// flood sends large events until the edge closes the stream.
+func flood(t *testing.T, stream *script) {
+	t.Helper()
+	event := chunk(1, strings.Repeat("x", 20<<10))
+	for limit := time.After(time.Minute); ; {
+		select {
+		case stream.items <- event:
+		case <-stream.closed:
+			return
+		case <-limit:
+			t.Fatal("the reader was not dropped")
+		}
+	}
+}
+
+func TestAStuckReaderIsDropped(t *testing.T) {
+	t.Parallel()
+	options := edge.Options{WriteTimeout: 200 * time.Millisecond}
+	t.Run("SSE", func(t *testing.T) {
+		t.Parallel()
+		stream := newScript(1)
+		stream.items <- chunk(1, "word")
+		open(t, subscriptions(listen(t, handler(&fake{stream: stream}, options)))["REST 1.0"])
+		flood(t, stream)
+	})
+	t.Run("gRPC", func(t *testing.T) {
+		t.Parallel()
+		stream := newScript(1)
+		client := a2av1connect.NewA2AServiceClient(dialGRPC(t, listen(t, handler(&fake{stream: stream}, options))))
+		stream.items <- chunk(1, "word")
+		events, err := client.SubscribeToTask(t.Context(), &a2av1.SubscribeToTaskRequest{Id: "t"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer events.Close()
+		if _, err := events.Receive(); err != nil {
+			t.Fatal(err)
+		}
+		flood(t, stream)
+	})
+}
+
+func TestAnIdleStreamOutlivesTheWriteTimeout(t *testing.T) {
+	t.Parallel()
+	const timeout = time.Second
+	stream := newScript(1)
+	client := a2av1connect.NewA2AServiceClient(dialGRPC(t, listen(t, handler(&fake{stream: stream}, edge.Options{WriteTimeout: timeout}))))
+	stream.items <- chunk(1, "word")
+	events, err := client.SubscribeToTask(t.Context(), &a2av1.SubscribeToTaskRequest{Id: "t"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer events.Close()
+	if _, err := events.Receive(); err != nil {
+		t.Fatal(err)
+	}
+	time.Sleep(timeout * 3 / 2)
+	stream.items <- chunk(2, "later")
+	if event, err := events.Receive(); err != nil || a2a.TextOf(event.GetArtifactUpdate().GetArtifact().GetParts()) != "later" {
+		t.Fatalf("got %v, %v", event, err)
+	}
+}
