@@ -2,11 +2,14 @@ package sqlite_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -162,4 +165,35 @@ func TestMovedFileTakesNoWrites(t *testing.T) {
 	}
 	must(0, os.Rename(path+".away", path))
 	must(s.Commit(t.Context(), newTask("t")))
+}
+
+// SQLite reuses its log only at a moment when no read is using it, and reads
+// that overlap leave it none.
+func TestLogStaysBoundedUnderReads(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "tasks.db")
+	s := open(t, path)
+	must(s.Commit(t.Context(), newTask("t")))
+	reading, stop := context.WithCancel(t.Context())
+	var readers sync.WaitGroup
+	defer readers.Wait()
+	defer stop()
+	for range 3 {
+		readers.Go(func() {
+			for reading.Err() == nil {
+				_, _ = s.List(reading, &store.Query{Limit: 1}, func(*store.Task) error {
+					time.Sleep(50 * time.Millisecond)
+					return nil
+				})
+			}
+		})
+	}
+	for i := range 60 {
+		w := newTask(strconv.Itoa(i))
+		w.State, w.Data = 0, make([]byte, 1<<20)
+		must(s.Commit(t.Context(), w))
+		if size := must(os.Stat(path + "-wal")).Size(); size > 48<<20 {
+			t.Fatalf("the log has %d bytes", size)
+		}
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 	"sync"
 )
 
@@ -31,6 +32,7 @@ type Group[T any] struct {
 
 type batch[T any] struct {
 	changes []T
+	gone    []int // the changes whose callers have stopped waiting
 	bytes   int
 	err     error
 	done    chan struct{}
@@ -44,13 +46,14 @@ func NewGroup[T any](commit func(changes []T) error) *Group[T] {
 	return g
 }
 
-// Do waits for a commit that includes change, whose size is in bytes. After an
-// error the caller must not touch change, as its commit may be yet to run.
+// Do waits for a commit that includes change, whose size is in bytes. If ctx
+// ends first the change is withdrawn, unless its commit has begun: so after an
+// error the caller must not touch it.
 func (g *Group[T]) Do(ctx context.Context, change T, size int) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	b := g.add(change, size)
+	b, place := g.add(change, size)
 	if b == nil {
 		return ErrClosed
 	}
@@ -58,15 +61,18 @@ func (g *Group[T]) Do(ctx context.Context, change T, size int) error {
 	case <-b.done:
 		return b.err
 	case <-ctx.Done():
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		b.gone = append(b.gone, place)
 		return ctx.Err()
 	}
 }
 
-func (g *Group[T]) add(change T, size int) *batch[T] {
+func (g *Group[T]) add(change T, size int) (b *batch[T], place int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.closed {
-		return nil
+		return nil, 0
 	}
 	last := len(g.queue) - 1
 	if last < 0 || len(g.queue[last].changes) == maxChanges || g.queue[last].bytes+size > maxBytes {
@@ -74,16 +80,18 @@ func (g *Group[T]) add(change T, size int) *batch[T] {
 		g.changed.Signal()
 		last++
 	}
-	b := g.queue[last]
+	b = g.queue[last]
 	b.changes = append(b.changes, change)
 	b.bytes += size
-	return b
+	return b, len(b.changes) - 1
 }
 
 func (g *Group[T]) run() {
 	defer close(g.stopped)
 	for b := g.next(); b != nil; b = g.next() {
-		b.err = g.commit(b.changes)
+		if len(b.changes) > 0 {
+			b.err = g.commit(b.changes)
+		}
 		close(b.done)
 	}
 }
@@ -109,6 +117,11 @@ func (g *Group[T]) next() *batch[T] {
 	}
 	g.queue[0] = nil
 	g.queue = g.queue[1:]
+	// Without this, a database that hangs would build up a backlog for nobody.
+	slices.Sort(b.gone)
+	for _, place := range slices.Backward(b.gone) {
+		b.changes = slices.Delete(b.changes, place, place+1)
+	}
 	return b
 }
 
