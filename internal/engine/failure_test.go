@@ -1,0 +1,150 @@
+package engine
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/parley-a2a/parley/a2a"
+)
+
+func TestFailedStoreRefusesAndRecovers(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		n := newNode(t, after(time.Second))
+		id := n.send(Immediate, "", "kept").Task.Id
+		n.store.down.Store(true)
+		for _, mode := range []Mode{Blocking, Immediate, Streaming} {
+			_, err := n.Send(t.Context(), message(mode, "", ""))
+			wantErr(t, err, a2a.ErrUnavailable)
+		}
+		stream, err := n.Subscribe(t.Context(), scope, id)
+		wantErr(t, err, nil)
+		for err == nil {
+			_, err = stream.Next(t.Context())
+		}
+		stream.Close()
+		wantErr(t, err, a2a.ErrUnavailable)
+		want(t, n.get(id), a2a.StateWorking, "")
+
+		time.Sleep(time.Minute) // Longer than the lease.
+		n.store.down.Store(false)
+		time.Sleep(time.Second)
+		want(t, n.get(id), a2a.StateCompleted, "kept")
+		want(t, n.send(Blocking, "", "new").Task, a2a.StateCompleted, "new")
+	})
+}
+
+func TestCommitOfUnknownOutcomeIsNotRepeated(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		n := newNode(t, func(ctx context.Context, r *Run) Outcome {
+			time.Sleep(time.Second)
+			_ = say(r, "once ")
+			return after(time.Second)(ctx, r)
+		})
+		answer := n.send(Streaming, "", "only")
+		time.Sleep(time.Millisecond)
+		n.store.lying.Store(true)
+		task, _ := drain(t, answer.Stream)
+		want(t, task, a2a.StateCompleted, "once only")
+	})
+}
+
+// partial asks on its first turn. On later ones it writes, and then works on.
+func partial(name string, work time.Duration) turnFunc {
+	return func(ctx context.Context, r *Run) Outcome {
+		if r.Saved() == nil {
+			r.Save([]byte("asked"))
+			_ = say(r, "earlier ")
+			return Outcome{State: a2a.StateInputRequired}
+		}
+		_ = say(r, name)
+		return after(work)(ctx, r)
+	}
+}
+
+func TestSilentProcessLosesItsTurn(t *testing.T) {
+	for _, test := range []struct {
+		name  string
+		rerun bool
+		state a2a.State
+		text  string
+	}{
+		{"fails", false, a2a.StateFailed, "earlier old "},
+		{"runs again", true, a2a.StateCompleted, "earlier new answer"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			bubble(t, func(t *testing.T) {
+				rerun := func(c *Config) { c.Rerun = test.rerun }
+				paused := newNode(t, partial("old ", 10*time.Second), rerun)
+				other := join(t, paused.store.Store, partial("new ", 0), rerun)
+				id := paused.send(Blocking, "", "").Task.Id
+				paused.send(Immediate, id, "answer")
+				time.Sleep(time.Second)
+				paused.store.down.Store(true)
+
+				began := time.Now()
+				stream, _ := other.Subscribe(t.Context(), scope, id)
+				task, _ := drain(t, stream)
+				want(t, task, test.state, test.text)
+				if took := time.Since(began); took > 30*time.Second {
+					t.Errorf("settled after %v", took)
+				}
+				paused.store.down.Store(false)
+				time.Sleep(time.Minute)
+				want(t, paused.get(id), test.state, test.text)
+			})
+		})
+	}
+}
+
+func TestLongTurnKeepsItsLease(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		n := newNode(t, after(10*time.Minute))
+		join(t, n.store.Store, echo)
+		want(t, n.send(Blocking, "", "done").Task, a2a.StateCompleted, "done")
+	})
+}
+
+func TestShutdown(t *testing.T) {
+	for _, test := range []struct {
+		name  string
+		work  time.Duration
+		rerun bool
+		state a2a.State
+		text  string
+	}{
+		{"lets a turn finish", time.Second, false, a2a.StateCompleted, "hi"},
+		{"fails one that outlasts the grace", time.Hour, false, a2a.StateFailed, ""},
+		{"hands over one that may run again", time.Hour, true, a2a.StateCompleted, "hi"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			bubble(t, func(t *testing.T) {
+				rerun := func(c *Config) { c.Rerun = test.rerun }
+				n := newNode(t, after(test.work), rerun)
+				other := join(t, n.store.Store, echo, rerun)
+				id := n.send(Immediate, "", "hi").Task.Id
+				grace, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+				defer cancel()
+				n.Shutdown(grace)
+				_, err := n.Send(t.Context(), message(Blocking, "", ""))
+				wantErr(t, err, a2a.ErrUnavailable)
+				time.Sleep(3 * time.Second)
+				want(t, other.get(id), test.state, test.text)
+			})
+		})
+	}
+}
+
+func TestRetentionDeletesOnlyFinishedTasks(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		n := newNode(t, partial("", 0), func(c *Config) { c.Retention = time.Hour })
+		waiting, finished := n.send(Blocking, "", "").Task.Id, n.send(Blocking, "", "").Task.Id
+		n.send(Blocking, finished, "")
+		time.Sleep(59 * time.Minute)
+		n.get(finished)
+		time.Sleep(3 * time.Minute)
+		n.get(waiting)
+		_, err := n.Get(t.Context(), scope, finished)
+		wantErr(t, err, a2a.ErrTaskNotFound)
+	})
+}

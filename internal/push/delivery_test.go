@@ -1,0 +1,149 @@
+package push
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/parley-a2a/parley/a2a"
+	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
+	logv1 "github.com/parley-a2a/parley/gen/parley/log/v1"
+	"github.com/parley-a2a/parley/internal/engine"
+	"github.com/parley-a2a/parley/store"
+	"github.com/parley-a2a/parley/store/memory"
+)
+
+// A world is an agent and its receivers, on the clock of package synctest.
+type world struct {
+	t      *testing.T
+	engine *engine.Engine
+	// status answers a request; 0 hangs.
+	status func(*http.Request) int
+
+	mu       sync.Mutex
+	attempts map[string][]string // by host: the events' numbers
+}
+
+func newWorld(t *testing.T, status func(*http.Request) int) *world {
+	t.Helper()
+	w := &world{t: t, status: status, attempts: map[string][]string{}}
+	w.engine = engine.New(engine.Config{
+		Store: memory.New(), Logger: slog.New(slog.DiscardHandler), Lease: 15 * time.Second,
+		Turn: func(_ context.Context, r *engine.Run) engine.Outcome {
+			for i := range 3 {
+				_ = r.SetStatus(a2a.StateWorking, []*a2a.Part{a2a.Text("progress")})
+				_ = r.WriteChunk(&a2a.Chunk{Artifact: &a2a.Artifact{ArtifactId: "a", Parts: []*a2a.Part{a2a.Text("x")}}, Append: true, LastChunk: i == 2})
+			}
+			return engine.Outcome{State: a2a.StateCompleted}
+		},
+	})
+	sender := NewSender(&Guard{})
+	sender.client.Transport = w
+	d := Start(w.engine, sender)
+	t.Cleanup(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		d.Shutdown(ctx)
+	})
+	return w
+}
+
+func (w *world) RoundTrip(r *http.Request) (*http.Response, error) {
+	id := r.Header.Get(DeliveryHeader)
+	w.mu.Lock()
+	w.attempts[r.URL.Host] = append(w.attempts[r.URL.Host], id[strings.LastIndex(id, "_")+1:])
+	w.mu.Unlock()
+	status := w.status(r)
+	if status == 0 {
+		<-r.Context().Done()
+		return nil, r.Context().Err()
+	}
+	return &http.Response{StatusCode: status, Body: http.NoBody, Header: http.Header{"Location": {"http://elsewhere.test"}}}, nil
+}
+
+func (w *world) send(host, version string) {
+	w.t.Helper()
+	_, err := w.engine.Send(w.t.Context(), &engine.Send{
+		Scope:   store.Scope{},
+		Input:   &logv1.Input{Request: &a2av1.SendMessageRequest{Message: a2a.NewMessage(a2a.Text(""))}},
+		Webhook: &logv1.Webhook{Version: version, Config: &a2av1.TaskPushNotificationConfig{Id: "hook", Url: "http://" + host}},
+	})
+	if err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+func (w *world) got(host string) []string {
+	synctest.Wait()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.attempts[host])
+}
+
+const everyEvent = "1 2 3 4 5 6 7 8 9"
+
+func TestEachVersionGetsItsEvents(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, func(*http.Request) int { return http.StatusNoContent })
+		for version, want := range map[string]string{"1.0": everyEvent, "0.3": "1 2 8 9"} {
+			w.send("v"+version, version)
+			if got := strings.Join(w.got("v"+version), " "); got != want {
+				t.Errorf("%s got %s, want %s", version, got, want)
+			}
+		}
+	})
+}
+
+func TestRetriesForADay(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		w := newWorld(t, func(r *http.Request) int {
+			if r.URL.Host == "back.test" && time.Since(began) > 23*time.Hour {
+				return http.StatusOK
+			}
+			return http.StatusTemporaryRedirect
+		})
+		w.send("back.test", "1.0")
+		w.send("gone.test", "1.0")
+		time.Sleep(giveUp + 2*lastRetry)
+		if got := strings.Join(slices.Compact(w.got("back.test")), " "); got != everyEvent {
+			t.Errorf("a receiver that came back got %s", got)
+		}
+		tries := len(w.got("gone.test"))
+		time.Sleep(2 * lastRetry)
+		if later := len(w.got("gone.test")); tries < 280 || tries > 400 || later != tries {
+			t.Errorf("%d attempts in a day, and %d after it", tries, later-tries)
+		}
+		if got := w.got("elsewhere.test"); len(got) > 0 {
+			t.Error("a redirect was followed")
+		}
+	})
+}
+
+func TestReceiverThatHangsDelaysNoOther(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, func(r *http.Request) int {
+			if r.URL.Host == "hangs.test" {
+				return 0
+			}
+			return http.StatusOK
+		})
+		for range 2 * maxDeliveries {
+			w.send("hangs.test", "1.0")
+		}
+		w.send("well.test", "1.0")
+		time.Sleep(time.Second)
+		if got := strings.Join(w.got("well.test"), " "); got != everyEvent {
+			t.Errorf("got %s", got)
+		}
+	})
+}
