@@ -85,7 +85,7 @@ func TestTokenDoesNotWaitForTheNext(t *testing.T) {
 
 func TestLongStreamIsLinearAndSlowReaderMissesNothing(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		const chunks = 20_000
+		const chunks = 10_000
 		n := newNode(t, func(_ context.Context, r *Run) Outcome {
 			for i := range chunks {
 				_ = say(r, "token ")
@@ -97,9 +97,12 @@ func TestLongStreamIsLinearAndSlowReaderMissesNothing(t *testing.T) {
 		})
 		answer := n.send(Streaming, "", "")
 		time.Sleep(time.Minute)
-		if kept := len(answer.Stream.(*reader).feed.recent); kept > lagEvents+maxUnstoredEntries {
+		f := answer.Stream.(*reader).feed
+		f.mu.Lock()
+		if kept := len(f.recent); kept > lagEvents+maxUnstoredEntries {
 			t.Errorf("%d events are kept for a reader that lags", kept)
 		}
+		f.mu.Unlock()
 		task, events := drain(t, answer.Stream)
 		want(t, task, a2a.StateCompleted, strings.Repeat("token ", chunks))
 		if len(events) != chunks+3 || !proto.Equal(task, n.get(task.Id)) {

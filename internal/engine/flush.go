@@ -20,10 +20,28 @@ const (
 	giveUpAfter = 10 * time.Minute
 )
 
+// takeStore waits until no write of the run is under way, and keeps it so until
+// giveStore.
+func (r *Run) takeStore() {
+	r.feed.mu.Lock()
+	defer r.feed.mu.Unlock()
+	for r.storing {
+		r.stored.Wait()
+	}
+	r.storing = true
+}
+
+func (r *Run) giveStore() {
+	r.feed.mu.Lock()
+	defer r.feed.mu.Unlock()
+	r.storing = false
+	r.stored.Signal()
+}
+
 // flush stores what is pending.
 func (r *Run) flush() error {
-	r.flushing.Lock()
-	defer r.flushing.Unlock()
+	r.takeStore()
+	defer r.giveStore()
 	_, err := r.store(nil)
 	return err
 }
@@ -31,8 +49,8 @@ func (r *Run) flush() error {
 // finish stores what is pending and the turn's end. It reports whether an unread
 // message starts another turn.
 func (r *Run) finish(outcome Outcome) (again bool) {
-	r.flushing.Lock()
-	defer r.flushing.Unlock()
+	r.takeStore()
+	defer r.giveStore()
 	f := r.feed
 	f.mu.Lock()
 	if !outcome.Reply {
@@ -84,8 +102,8 @@ func (r *Run) ending(outcome *Outcome) (entry *logv1.Entry) {
 	return entry
 }
 
-// store commits the pending entries, and an ending if there is an outcome, with
-// r.flushing held. Whenever another writer gets in first, it decides again. It
+// store commits the pending entries, and an ending if there is an outcome, after
+// takeStore. Whenever another writer gets in first, it decides again. It
 // returns the last entry that it stored.
 func (r *Run) store(outcome *Outcome) (*logv1.Entry, error) {
 	f := r.feed

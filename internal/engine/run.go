@@ -37,10 +37,10 @@ type Run struct {
 	epoch  int64
 	cancel context.CancelCauseFunc
 
-	flushing sync.Mutex // held for the whole of a write
-
 	// Guarded by feed.mu.
-	err          error // why it may write no more
+	storing      bool      // between takeStore and giveStore
+	stored       sync.Cond // signaled as storing ends
+	err          error     // why it may write no more
 	pending      []*logv1.Entry
 	pendingBytes int
 	saved        []byte // to go with the next entry
@@ -71,7 +71,7 @@ type Outcome struct {
 func (f *feed) start(r *Run, input *logv1.Input) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	r.ids, r.feed, r.cancel, r.input, r.read = f.state.ids, f, cancel, input, 1
-	r.eager = r.eager || f.readers > 0
+	r.eager, r.stored.L = r.eager || f.readers > 0, &f.mu
 	if f.state.epoch >= r.epoch && !r.current() { // A cancel came first.
 		cancel(nil)
 		return
@@ -140,8 +140,8 @@ func (r *Run) Input() *logv1.Input {
 
 // Task returns the task, with all that the run has written to it.
 func (r *Run) Task() *a2a.Task {
-	r.flushing.Lock() // No pending entry is also in the state, or changing.
-	defer r.flushing.Unlock()
+	r.takeStore() // No pending entry is also in the state, or changing.
+	defer r.giveStore()
 	r.feed.mu.Lock()
 	defer r.feed.mu.Unlock()
 	s := restore(r.ids, r.feed.state.snapshot())

@@ -44,8 +44,8 @@ func (e *Engine) Shutdown(ctx context.Context) {
 // abandon ends a run whose agent is still at work.
 func (r *Run) abandon(ctx context.Context) {
 	e := r.feed.engine
-	r.flushing.Lock()
-	defer r.flushing.Unlock()
+	r.takeStore()
+	defer r.giveStore()
 	r.feed.mu.Lock()
 	r.becomeTask()
 	r.feed.mu.Unlock()

@@ -30,11 +30,19 @@ type world struct {
 	attempts map[string][]string // by host: the events' numbers
 }
 
-func newWorld(t *testing.T, status func(*http.Request) int) *world {
+// A slowStore spares a test of a whole day most of the dispatcher's polls.
+type slowStore struct{ store.Store }
+
+func (s slowStore) LeaseHooks(ctx context.Context, agent string, limit int, ttl time.Duration) ([]store.Delivery, error) {
+	time.Sleep(10 * time.Second)
+	return s.Store.LeaseHooks(context.WithoutCancel(ctx), agent, limit, ttl)
+}
+
+func newWorld(t *testing.T, s store.Store, status func(*http.Request) int) *world {
 	t.Helper()
 	w := &world{t: t, status: status, attempts: map[string][]string{}}
 	w.engine = engine.New(engine.Config{
-		Store: memory.New(), Logger: slog.New(slog.DiscardHandler), Lease: 15 * time.Second,
+		Store: s, Logger: slog.New(slog.DiscardHandler), Lease: 15 * time.Second,
 		Turn: func(_ context.Context, r *engine.Run) engine.Outcome {
 			for i := range 3 {
 				_ = r.SetStatus(a2a.StateWorking, []*a2a.Part{a2a.Text("progress")})
@@ -91,7 +99,7 @@ const everyEvent = "1 2 3 4 5 6 7 8 9"
 func TestEachVersionGetsItsEvents(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		w := newWorld(t, func(*http.Request) int { return http.StatusNoContent })
+		w := newWorld(t, memory.New(), func(*http.Request) int { return http.StatusNoContent })
 		for version, want := range map[string]string{"1.0": everyEvent, "0.3": "1 2 8 9"} {
 			w.send("v"+version, version)
 			if got := strings.Join(w.got("v"+version), " "); got != want {
@@ -105,7 +113,7 @@ func TestRetriesForADay(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		began := time.Now()
-		w := newWorld(t, func(r *http.Request) int {
+		w := newWorld(t, slowStore{memory.New()}, func(r *http.Request) int {
 			if r.URL.Host == "back.test" && time.Since(began) > 23*time.Hour {
 				return http.StatusOK
 			}
@@ -131,7 +139,7 @@ func TestRetriesForADay(t *testing.T) {
 func TestReceiverThatHangsDelaysNoOther(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		w := newWorld(t, func(r *http.Request) int {
+		w := newWorld(t, memory.New(), func(r *http.Request) int {
 			if r.URL.Host == "hangs.test" {
 				return 0
 			}
