@@ -9,6 +9,7 @@ import (
 	"github.com/parley-a2a/parley/internal/generator/dispatch"
 	"github.com/parley-a2a/parley/internal/generator/messages"
 	"github.com/parley-a2a/parley/internal/generator/openapi"
+	"github.com/parley-a2a/parley/internal/generator/operations"
 	"github.com/parley-a2a/parley/internal/generator/schema"
 	"github.com/parley-a2a/parley/internal/generator/translate"
 )
@@ -25,6 +26,7 @@ var protocolOutputs = []output{
 	schema.Generate,
 	openapi.Generate,
 	dispatch.Generate,
+	operations.Generate,
 }
 
 // userOutputs are generated from a user's protos.

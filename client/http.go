@@ -1,0 +1,211 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/parley-a2a/parley/internal/jsonwire"
+	"github.com/parley-a2a/parley/internal/wireerr"
+)
+
+const (
+	eventStream = "text/event-stream"
+
+	maxErrorBytes  = 1 << 20
+	maxPooledBytes = 1 << 20
+)
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func recycle(buffer *bytes.Buffer) {
+	if buffer.Cap() <= maxPooledBytes {
+		buffer.Reset()
+		buffers.Put(buffer)
+	}
+}
+
+// An httpBinding is JSON-RPC or REST.
+type httpBinding struct {
+	client *http.Client
+	url    *url.URL
+	rpc    bool
+	limit  int
+	lastID atomic.Int64
+}
+
+func (b *httpBinding) open(ctx context.Context, r *request, header http.Header, stream bool) (reply, error) {
+	req := (&http.Request{Method: http.MethodPost, URL: b.url, Header: header}).WithContext(ctx)
+	if !b.rpc {
+		req.Method, req.URL = r.method, b.locate(r)
+	}
+	if req.Method == http.MethodPost {
+		body := b.body(r)
+		header["Content-Type"] = []string{"application/json"}
+		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+		req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	}
+	if stream {
+		header["Accept"] = []string{eventStream}
+	}
+	resp, err := b.client.Do(req) //nolint:bodyclose // The reply closes it.
+	if err != nil {
+		return nil, unreachable(ctx, err)
+	}
+	if resp.StatusCode/100 != 2 {
+		defer resp.Body.Close()
+		return nil, refusal(resp)
+	}
+	reply := &httpReply{binding: b, ctx: ctx, resp: resp}
+	if strings.HasPrefix(resp.Header.Get("Content-Type"), eventStream) {
+		reply.events = newEventReader(resp.Body, b.limit)
+	}
+	return reply, nil
+}
+
+func (b *httpBinding) body(r *request) []byte {
+	body := make([]byte, 0, 512)
+	if !b.rpc {
+		return r.message.AppendJSON(body)
+	}
+	body = strconv.AppendInt(append(body, `{"jsonrpc":"2.0","id":`...), b.lastID.Add(1), 10)
+	body = append(append(append(body, `,"method":"`...), r.method...), `","params":`...)
+	return append(r.message.AppendJSON(body), '}')
+}
+
+// locate returns the URL of a REST request.
+func (b *httpBinding) locate(r *request) *url.URL {
+	u := *b.url
+	u.RawPath = strings.TrimSuffix(u.EscapedPath(), "/") + r.path
+	u.Path, _ = url.PathUnescape(u.RawPath) // Both halves were escaped by package url.
+	if len(r.query) > 0 {
+		u.RawQuery = strings.TrimPrefix(u.RawQuery+"&"+r.query.Encode(), "&")
+	}
+	return &u
+}
+
+// refusal returns the error in a reply whose status is not a success.
+func refusal(resp *http.Response) error {
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes)) // The status alone will do.
+	return wireerr.FromJSON(resp.StatusCode, resp.Header, body)
+}
+
+func readBody(into *bytes.Buffer, resp *http.Response, limit int) error {
+	if resp.ContentLength > int64(limit) {
+		return tooLarge(limit)
+	}
+	// A stated length is believed only so far, since it costs nothing to state.
+	into.Grow(int(min(max(resp.ContentLength, 0), 16<<20)) + bytes.MinRead)
+	if _, err := into.ReadFrom(io.LimitReader(resp.Body, int64(limit)+1)); err != nil {
+		return err
+	}
+	if into.Len() > limit {
+		return tooLarge(limit)
+	}
+	return nil
+}
+
+func tooLarge(limit int) error {
+	return fmt.Errorf("%w: the limit is %d bytes", ErrReplyTooLarge, limit)
+}
+
+// An httpReply is a JSON document or, if events is set, a stream of them.
+type httpReply struct {
+	binding *httpBinding
+	ctx     context.Context //nolint:containedctx // That of the request, which the reply is a part of.
+	resp    *http.Response
+	events  *eventReader
+	done    bool
+}
+
+func (r *httpReply) header() http.Header { return r.resp.Header }
+func (r *httpReply) close()              { _ = r.resp.Body.Close() }
+
+func (r *httpReply) eventID() string {
+	if r.events == nil {
+		return ""
+	}
+	return r.events.id
+}
+
+func (r *httpReply) receive(into any) error {
+	if r.events != nil {
+		return r.receiveEvent(into)
+	}
+	if r.done {
+		return io.EOF
+	}
+	r.done = true
+	body, _ := buffers.Get().(*bytes.Buffer)
+	defer recycle(body)
+	if err := readBody(body, r.resp, r.binding.limit); err != nil {
+		return unreachable(r.ctx, err)
+	}
+	return r.decode(body.Bytes(), into)
+}
+
+func (r *httpReply) receiveEvent(into any) error {
+	data, failed, err := r.events.next()
+	switch {
+	case err == io.EOF: //nolint:errorlint // A wrapped one is a lost connection.
+		return err
+	case err != nil:
+		return unreachable(r.ctx, err)
+	case failed, !r.binding.rpc && bytes.HasPrefix(bytes.TrimLeft(data, "{ \t\n"), []byte(`"error"`)):
+		return wireerr.FromJSON(http.StatusOK, nil, data)
+	}
+	return r.decode(data, into)
+}
+
+// decode reads a document. What cannot decode itself, as an empty reply, is skipped.
+func (r *httpReply) decode(document []byte, into any) error {
+	message, _ := into.(jsonwire.Decodable)
+	if !r.binding.rpc {
+		if message == nil {
+			return nil
+		}
+		if err := jsonwire.Unmarshal(document, message); err != nil {
+			return invalidReply(err)
+		}
+		return nil
+	}
+	e := envelope{result: message}
+	err := jsonwire.Unmarshal(document, &e)
+	switch {
+	case e.failed:
+		return wireerr.FromJSON(http.StatusOK, r.resp.Header, document)
+	case err != nil:
+		return invalidReply(err)
+	case !e.answered && message != nil:
+		return invalidReply("it has neither a result nor an error")
+	}
+	return nil
+}
+
+// An envelope is a JSON-RPC reply. HTTP pairs it with its request, so its id is not needed.
+type envelope struct {
+	result           jsonwire.Decodable
+	answered, failed bool
+}
+
+func (e *envelope) DecodeJSON(d *jsonwire.Decoder) error {
+	return d.Object(func(name []byte) error {
+		null := d.Peek() == 'n'
+		switch string(name) {
+		case "error":
+			e.failed = !null
+		case "result":
+			if e.answered = true; !null && e.result != nil {
+				return e.result.DecodeJSON(d)
+			}
+		}
+		return d.Skip()
+	})
+}

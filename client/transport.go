@@ -1,0 +1,90 @@
+package client
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/parley-a2a/parley/a2a"
+)
+
+const userAgent = "parley-go"
+
+var defaultTransport = NewTransport(nil)
+
+// NewTransport returns a RoundTripper like the default one, for wrapping. It
+// sends gRPC over HTTP/2, with or without TLS, and all else as [net/http] would.
+// config may be nil.
+func NewTransport(config *tls.Config) http.RoundTripper {
+	return withGRPC(&http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSClientConfig:     config.Clone(),
+		TLSHandshakeTimeout: 10 * time.Second,
+		ForceAttemptHTTP2:   true,
+		MaxIdleConnsPerHost: 256,
+		IdleConnTimeout:     90 * time.Second,
+	})
+}
+
+// A splitTransport has a second pool for gRPC, since one [http.Transport] cannot
+// use HTTP/2 without TLS for some requests only.
+type splitTransport struct{ web, grpc *http.Transport }
+
+func withGRPC(web *http.Transport) *splitTransport {
+	grpc := web.Clone()
+	grpc.TLSNextProto = nil
+	grpc.Protocols = new(http.Protocols)
+	grpc.Protocols.SetHTTP2(true)
+	grpc.Protocols.SetUnencryptedHTTP2(true)
+	return &splitTransport{web: web, grpc: grpc}
+}
+
+func (t *splitTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if isGRPC(req) {
+		return t.grpc.RoundTrip(req)
+	}
+	return t.web.RoundTrip(req)
+}
+
+func (t *splitTransport) CloseIdleConnections() {
+	t.web.CloseIdleConnections()
+	t.grpc.CloseIdleConnections()
+}
+
+func isGRPC(req *http.Request) bool {
+	return strings.HasPrefix(req.Header.Get("Content-Type"), "application/grpc")
+}
+
+// transportFor returns the RoundTripper that the options ask for, and a function
+// that closes the idle connections of any pool that it had to make.
+func transportFor(base *http.Client, config *tls.Config) (transport http.RoundTripper, closeIdle func()) {
+	if base != nil && base.Transport != nil {
+		if web, ok := base.Transport.(*http.Transport); ok {
+			split := withGRPC(web)
+			return split, split.grpc.CloseIdleConnections
+		}
+		return base.Transport, func() {}
+	}
+	if config == nil {
+		return defaultTransport, func() {}
+	}
+	transport = NewTransport(config)
+	return transport, (&http.Client{Transport: transport}).CloseIdleConnections
+}
+
+// unreachable classifies the error of a request that got no whole reply.
+func unreachable(ctx context.Context, err error) error {
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case errors.Is(err, ErrUntrustedOrigin), errors.Is(err, ErrReplyTooLarge), errors.Is(err, a2a.ErrUnauthenticated):
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrUnreachable, err)
+}
