@@ -22,6 +22,9 @@ type Extension struct {
 	URI, Description string
 	// Required refuses messages from callers that do not ask for the extension.
 	Required bool
+	// Implicit leaves that refusal to Admit, for an extension whose use shows in
+	// the message itself.
+	Implicit bool
 	// Params go into the card, as [a2a.Data] would write them.
 	Params map[string]any
 
@@ -33,7 +36,7 @@ type Extension struct {
 	// The note is stored with the message, for [Turn.Note].
 	Admit func(ctx context.Context, req *Request) (note []byte, err error)
 	// Routes are further HTTP endpoints, by [http.ServeMux] pattern, below the
-	// agent's base URL.
+	// agent's base URL. They can give the agent a message with [Send].
 	Routes map[string]http.Handler
 }
 
@@ -50,6 +53,28 @@ type Request struct {
 	Caller auth.Caller
 	// Extensions are the URIs of those of the card's that the caller asked for.
 	Extensions []string
+}
+
+// Send gives the agent a message, from the caller of a request to one of an
+// extension's Routes. It is an ordinary SendMessage, with that request's headers.
+func Send(r *http.Request, req *a2av1.SendMessageRequest) (*a2av1.SendMessageResponse, error) {
+	h, ok := r.Context().Value(hostKey{}).(*host)
+	if !ok {
+		return nil, errors.New("parley: the request is not one to an extension's route")
+	}
+	if err := req.Validate(); err != nil {
+		return nil, a2a.Errorf(a2a.ErrInvalidParams, "%v", err)
+	}
+	return h.service.SendMessage(call.With(r.Context(), &call.Info{Version: call.V10, Header: r.Header}), req)
+}
+
+type hostKey struct{}
+
+// sending lets a route call [Send].
+func (h *host) sending(route http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		route.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), hostKey{}, h)))
+	})
 }
 
 func (e *Extension) declaration() (*a2av1.AgentExtension, error) {

@@ -46,11 +46,14 @@ func newHost(spec *agentSpec, service *handler.Service) (*host, error) {
 		if extension.Admit != nil {
 			h.Admit = h.admit
 		}
+		if extension.Implicit {
+			h.Implicit = append(h.Implicit, extension.URI)
+		}
 		for pattern, route := range extension.Routes {
 			if h.routes == nil {
 				h.routes = http.NewServeMux()
 			}
-			if err := guarded(func() error { h.routes.Handle(pattern, route); return nil }); err != nil {
+			if err := guarded(func() error { h.routes.Handle(pattern, h.sending(route)); return nil }); err != nil {
 				return nil, fmt.Errorf("extension %s: %w", extension.URI, err)
 			}
 		}

@@ -84,7 +84,7 @@ func (s *Service) prepare(ctx context.Context, t target, send *engine.Send) (err
 
 func (s *Service) checkMessage(t target, message *a2a.Message) error {
 	for _, extension := range t.Card.Capabilities.Extensions {
-		if extension.Required && !slices.Contains(t.info.Active, extension.Uri) {
+		if extension.Required && !slices.Contains(t.info.Active, extension.Uri) && !slices.Contains(t.Implicit, extension.Uri) {
 			return a2a.Errorf(a2a.ErrExtensionSupportRequired, "the agent requires the extension %s: name it in the A2A-Extensions header", extension.Uri)
 		}
 	}

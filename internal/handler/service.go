@@ -33,6 +33,8 @@ type Agent struct {
 	InputModes card.Modes
 	// Admit, if not nil, may refuse a message or add notes to its input.
 	Admit func(ctx context.Context, input *logv1.Input) error
+	// Implicit lists the extensions whose absence is for Admit to refuse.
+	Implicit []string
 }
 
 // A Service answers the calls to all of a server's agents.
