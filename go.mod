@@ -33,6 +33,8 @@ require (
 require (
 	connectrpc.com/connect/v2 v2.2.0
 	connectrpc.com/grpcreflect/v2 v2.0.0
+	filippo.io/edwards25519 v1.2.0
+	github.com/cedar-policy/cedar-go v1.9.5
 	github.com/coder/websocket v1.8.15 // indirect
 	github.com/gofrs/flock v0.13.2
 	github.com/google/uuid v1.6.0
@@ -41,6 +43,8 @@ require (
 	github.com/ncruces/go-sqlite3 v0.38.0
 	github.com/ncruces/go-sqlite3-wasm/v6 v6.7.35401 // indirect
 	github.com/ncruces/julianday v1.0.0 // indirect
+	golang.org/x/crypto v0.62.0
+	golang.org/x/exp v0.0.0-20261113113407-e3970619a1a4
 	golang.org/x/net v0.65.0
 	golang.org/x/sys v0.51.0
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20261214173527-5f09e1c32006

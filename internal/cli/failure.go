@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/parley-a2a/parley/a2a"
+	"github.com/parley-a2a/parley/ca2a"
 )
 
 const (
@@ -66,6 +67,9 @@ func usagef(format string, args ...any) error {
 func asFailure(err error) *failure {
 	if f, ok := errors.AsType[*failure](err); ok {
 		return f
+	}
+	if refusal, ok := ca2a.AsError(err); ok {
+		return &failure{Code: refusal.Code, Message: refusal.Message}
 	}
 	f := &failure{Code: codeInternal, Message: err.Error()}
 	switch e, isProtocol := a2a.AsError(err); {

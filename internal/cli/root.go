@@ -70,6 +70,7 @@ func (a *app) rootCommand() *cobra.Command {
 	withVariables(flags, "output", "verbose", "debug", "config")
 	completeWith(root, "output", string(textOutput), string(jsonOutput))
 
+	root.AddCommand(a.ca2aCommand())
 	root.AddCommand(a.configCommand())
 
 	return root

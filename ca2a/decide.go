@@ -1,0 +1,183 @@
+package ca2a
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/ecdh"
+	"crypto/ed25519"
+	"encoding/hex"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/parley-a2a/parley"
+)
+
+// A Policy says whether this agent serves a capability at all, whoever
+// delegated it. The package cedar makes one from Cedar policies.
+type Policy func(capability string) bool
+
+// Allow returns the policy that permits the given capabilities and no others.
+func Allow(capabilities ...string) Policy {
+	return func(capability string) bool { return slices.Contains(capabilities, capability) }
+}
+
+// A Callee is a server's side of the profile.
+type Callee struct {
+	Trust Trust
+	// Policy narrows what chains grant. Nil permits nothing.
+	Policy Policy
+	// AllowPlain lets in messages without cA2A, for which [From] returns nil.
+	AllowPlain bool
+	Attesting  Attesting
+	// OnRecord, if not nil, gets the record of each call that is allowed, and of
+	// each that a proven holder is denied. An error refuses the call, so that
+	// none goes unrecorded. It may be called concurrently.
+	OnRecord func(context.Context, Record) error
+	// Key, if not nil, signs the records.
+	Key ed25519.PrivateKey
+	// ChannelKey is the X25519 key to which callers seal. Replicas must have the
+	// same one. Nil means one that they share through the store.
+	ChannelKey *ecdh.PrivateKey
+}
+
+// An Authority is what a verified message may do.
+type Authority struct {
+	Chain Chain `json:"chain"`
+	// Capability is the one that the caller asked for and was granted.
+	Capability string `json:"capability"`
+	// Scope is the effective scope: what both the chain and the policy allow.
+	Scope []string `json:"scope"`
+	// Record is this hop's provenance. It holds the caller's key and assurance.
+	Record Record `json:"record"`
+	// Payload is the opened sealed payload, or nil. The caller's proof covers
+	// it; it does not cover the message's parts.
+	Payload []byte `json:"payload,omitzero"`
+	// Onward is the credential that the caller issued for this agent's own
+	// calls, or nil. It is a valid next hop of Chain.
+	Onward *Credential `json:"onward,omitzero"`
+}
+
+
+
+// A guard is a running Callee.
+type guard struct {
+	Callee
+
+	challenger challenger
+	remember   parley.Remember
+	now        func() time.Time
+}
+
+// decide applies the profile's steps in its order. attempt is the same for a
+// send and its honest retries, and nil for a send that has none.
+func (g *guard) decide(ctx context.Context, r *Request, attempt []byte) (*Authority, error) {
+	now := g.now()
+	if err := g.verifyChain(r, now); err != nil {
+		return nil, err
+	}
+	if err := g.verifyProof(ctx, r, now, attempt); err != nil {
+		return nil, err
+	}
+	authority := &Authority{Chain: r.Chain, Capability: r.Capability, Scope: g.effectiveScope(r.Chain), Onward: r.onward}
+	level, refusal := g.Attesting.appraise(ctx, r.offer, func(nonce string) error { return g.checkOfferNonce(r, nonce, now) })
+	if refusal == nil && !slices.Contains(authority.Scope, r.Capability) {
+		refusal = g.notPermitted(r)
+	}
+	authority.Record = r.record(level)
+	if refusal != nil {
+		return nil, g.deny(ctx, authority, refusal)
+	}
+	if err := g.open(r, authority); err != nil {
+		return nil, err
+	}
+	if err := g.keep(ctx, &authority.Record, r.Capability); err != nil {
+		return nil, err
+	}
+	return authority, nil
+}
+
+func (g *guard) verifyChain(r *Request, now time.Time) error {
+	trust := g.Trust
+	trust.At = now
+	if err := r.Chain.Verify(trust); err != nil || r.onward == nil {
+		return err
+	}
+	trust.MaxDepth = new(maxChain) // The next callee has its own limit.
+	return append(slices.Clip(r.Chain), *r.onward).verifyHop(len(r.Chain), trust)
+}
+
+func (g *guard) verifyProof(ctx context.Context, r *Request, now time.Time, attempt []byte) error {
+	if r.proof == nil {
+		return refuse(codeHolderProof, "the message has no proof that the caller holds the chain's last key")
+	}
+	if err := g.challenger.check(r.proof.Challenge, now); err != nil {
+		return refuse(codeHolderProof, "the proof's challenge %v", err)
+	}
+	audience := hex.EncodeToString(g.ChannelKey.PublicKey().Bytes())
+	if !verify(r.Chain.leaf().Subject, r.proven(audience, r.proof.Challenge), r.proof.Signature) {
+		return refuse(codeHolderProof, "the proof is not the holder's signature of this request to this agent")
+	}
+	// A used challenge is remembered well past its expiry, since replicas' clocks differ.
+	const memory = 10 * challengeLifetime
+	use := []byte(hashHex(append([]byte(r.proof.Signature), attempt...)))
+	held, first, err := g.remember(ctx, "used "+hashHex([]byte(r.proof.Challenge)), use, memory)
+	if err == nil && !first && (attempt == nil || !bytes.Equal(held, use)) {
+		return refuse(codeHolderProof, "the proof's challenge has been used")
+	}
+	return err
+}
+
+// checkOfferNonce accepts only the proof's challenge, which is used up with it:
+// under any other, one offer could serve many calls.
+func (g *guard) checkOfferNonce(r *Request, nonce string, now time.Time) error {
+	if err := g.challenger.check(nonce, now); err != nil || nonce == r.proof.Challenge {
+		return err
+	}
+	return errors.New("is not the challenge of the holder proof")
+}
+
+func (g *guard) effectiveScope(chain Chain) []string {
+	scope := []string{}
+	for _, capability := range sorted(chain.leaf().Scope) {
+		if g.Policy != nil && g.Policy(capability) {
+			scope = append(scope, capability)
+		}
+	}
+	return scope
+}
+
+func (g *guard) notPermitted(r *Request) error {
+	if slices.Contains(r.Chain.leaf().Scope, r.Capability) {
+		return refuse(codeNotPermitted, "this agent's policy does not allow %q", r.Capability)
+	}
+	return refuse(codeNotPermitted, "the chain does not grant %q", r.Capability)
+}
+
+// deny records a refusal and returns it.
+func (g *guard) deny(ctx context.Context, a *Authority, refusal error) error {
+	record := &a.Record
+	record.Decision, record.Capability, record.EffectiveScope = decisionDeny, a.Capability, a.Scope
+	record.Reason = strings.ToValidUTF8(refusal.Error(), "?")
+	return cmp.Or(g.keep(ctx, record, ""), refusal)
+}
+
+func (g *guard) keep(ctx context.Context, record *Record, granted string) error {
+	if err := record.finish(g.Key, granted); err != nil || g.OnRecord == nil {
+		return err
+	}
+	return g.OnRecord(ctx, *record)
+}
+
+func (g *guard) open(r *Request, a *Authority) error {
+	if r.sealed == nil {
+		return nil
+	}
+	plaintext, err := unseal(g.ChannelKey, r.sealed)
+	if err == nil {
+		a.Payload, err = r.unbind(plaintext)
+	}
+	return err
+}

@@ -1,0 +1,121 @@
+package ca2a
+
+import (
+	"context"
+	"crypto/ecdh"
+	"crypto/ed25519"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/parley-a2a/parley"
+	"github.com/parley-a2a/parley/a2a"
+)
+
+// Enforce returns the option that has a server check each message before its
+// agent sees it. A refusal names the rule and makes no task. The option also
+// lists the profile in the card and serves its two HTTP endpoints.
+//
+// Each agent of each server needs an Enforce of its own.
+func Enforce(callee Callee) parley.AgentOption {
+	g := &guard{Callee: callee, now: time.Now}
+	level := max(0, slices.Index(levels, callee.Attesting.required())) // Start refuses an unknown one.
+	return parley.WithExtension(&parley.Extension{
+		URI:         URI,
+		Description: "cA2A: callers prove their delegated authority with a chain of credentials.",
+		Required:    !callee.AllowPlain,
+		Implicit:    true,
+		Params:      map[string]any{"require_caller_attestation": levelNames[level]},
+		Start:       g.start,
+		Admit:       g.admit,
+		Routes: map[string]http.Handler{
+			"GET " + channelPath: endpoint(g.serveChannel),
+			"POST " + taskPath:   endpoint(g.serveTask),
+		},
+	})
+}
+
+// From returns what the message that started a turn may do. It returns nil if
+// the message is plain or the server does not enforce the profile.
+func From(turn *parley.Turn) *Authority {
+	authority := new(Authority)
+	if json.Unmarshal(turn.Note(URI), authority) != nil {
+		return nil
+	}
+	return authority
+}
+
+func (c *Callee) check() error {
+	for _, root := range c.Trust.Roots {
+		if !isKey(root) {
+			return refuse(codeConfig, "a root must be a public key of 64 lower-case hex digits")
+		}
+	}
+	switch {
+	case c.Trust.AnyRoot || !c.Trust.At.IsZero():
+		return refuse(codeConfig, "AnyRoot and At are only for offline checks")
+	case c.Key != nil && len(c.Key) != ed25519.PrivateKeySize:
+		return refuse(codeConfig, "the key is not an Ed25519 private key")
+	case c.ChannelKey != nil && c.ChannelKey.Curve() != ecdh.X25519():
+		return refuse(codeConfig, "the channel key is not an X25519 key")
+	}
+	return c.Attesting.check()
+}
+
+// start agrees on the secrets with the agent's other replicas.
+func (g *guard) start(ctx context.Context, remember parley.Remember) (err error) {
+	if g.remember != nil {
+		return refuse(codeConfig, "each agent of each server needs an Enforce of its own")
+	}
+	if err := g.check(); err != nil {
+		return err
+	}
+	const secretSize = 32
+	if g.challenger, _, err = remember(ctx, "challenge secret", randomBytes(secretSize), 0); err != nil {
+		return err
+	}
+	if g.ChannelKey == nil {
+		key, _, err := remember(ctx, "channel key", randomBytes(channelKeySize), 0)
+		if err != nil {
+			return err
+		}
+		if g.ChannelKey, err = ecdh.X25519().NewPrivateKey(key); err != nil {
+			return err
+		}
+	}
+	g.remember = remember
+	return nil
+}
+
+func (g *guard) admit(ctx context.Context, req *parley.Request) ([]byte, error) {
+	request, err := parseMetadata(req.GetMetadata(), req.GetMessage().GetMetadata())
+	switch {
+	case err != nil:
+		return nil, overA2A(err)
+	case request == nil && g.AllowPlain:
+		return nil, nil
+	case request == nil:
+		return nil, a2a.Errorf(a2a.ErrExtensionSupportRequired,
+			"%s: this agent requires a cA2A delegation chain (%s), and the message has none", codeTransport, URI)
+	}
+	authority, err := g.decide(ctx, request, attemptOf(req))
+	if err != nil {
+		return nil, overA2A(err)
+	}
+	return json.Marshal(authority)
+}
+
+// attemptOf identifies a send for which the server runs the agent only once. A
+// retry normally joins the first attempt and is not admitted again, but it may
+// race with it, or follow one that was admitted and then could not be stored.
+func attemptOf(req *parley.Request) []byte {
+	key := req.Header.Get("Idempotency-Key")
+	if key == "" {
+		return nil
+	}
+	message := hashHex(req.GetMessage().AppendJSON(nil))
+	return fmt.Appendf(nil, "%q %q %q %s", req.Caller.ID(), req.GetTenant(), key, message)
+}
