@@ -56,6 +56,15 @@ func TextOf(parts []*Part) string {
 	return strings.Join(texts, "\n")
 }
 
+// ArtifactText is [TextOf] for the parts of all of a task's artifacts.
+func ArtifactText(task *Task) string {
+	var parts []*Part
+	for _, artifact := range task.GetArtifacts() {
+		parts = append(parts, artifact.GetParts()...)
+	}
+	return TextOf(parts)
+}
+
 func valid(text string) string {
 	if utf8.ValidString(text) { // Far quicker than ToValidUTF8's own scan.
 		return text

@@ -1,0 +1,107 @@
+// Package parleytest runs an agent for a test: on the real server, but in
+// memory, with no port, no file and no setting from the environment. It works
+// in a bubble of [testing/synctest].
+package parleytest
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/http"
+	"testing"
+
+	"google.golang.org/grpc/test/bufconn"
+
+	"github.com/parley-a2a/parley"
+	"github.com/parley-a2a/parley/a2a"
+	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
+	"github.com/parley-a2a/parley/client"
+)
+
+// URL is the base URL of every [Server], for its own clients.
+const URL = "http://localhost"
+
+// A Server is an agent under test. Its methods end the test if they fail, so
+// they are for the test's own goroutine.
+type Server struct {
+	tb     testing.TB
+	http   *http.Client
+	client *client.Client
+}
+
+// NewServer serves agent until the test ends, logging to the test's output.
+// card may be nil.
+func NewServer(tb testing.TB, card *parley.Card, agent parley.Agent, opts ...parley.Option) *Server {
+	tb.Helper()
+	if card == nil {
+		card = &parley.Card{Name: "Agent under test"}
+	}
+	listener := bufconn.Listen(64 << 10)
+	server, err := parley.Listen(card, agent, append([]parley.Option{
+		parley.WithListener(listener),
+		parley.WithEnv(func(string) string { return "" }),
+		parley.WithSetting("store", "memory"),
+		parley.WithSetting("shutdown-grace", "0s"),
+		parley.WithLogger(slog.New(slog.NewTextHandler(tb.Output(), nil))),
+	}, opts...)...)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() {
+		if err := server.Shutdown(context.Background()); err != nil {
+			tb.Error(err)
+		}
+	})
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) { return listener.DialContext(ctx) }
+	s := &Server{tb: tb, http: &http.Client{Transport: &http.Transport{DialContext: dial}}}
+	tb.Cleanup(s.http.CloseIdleConnections)
+	return s
+}
+
+// Send starts a task with a text message, and returns it once it is finished or
+// waits for its caller.
+func (s *Server) Send(text string) *a2a.Task {
+	s.tb.Helper()
+	return s.SendMessage(a2a.NewMessage(a2a.Text(text)))
+}
+
+// Continue is [Server.Send] for a task that exists.
+func (s *Server) Continue(task *a2a.Task, text string) *a2a.Task {
+	s.tb.Helper()
+	message := a2a.NewMessage(a2a.Text(text))
+	message.TaskId = task.GetId()
+	return s.SendMessage(message)
+}
+
+// SendMessage is [Server.Send] for any message. For an agent that answers without
+// a task, use [Server.Client].
+func (s *Server) SendMessage(message *a2a.Message) *a2a.Task {
+	s.tb.Helper()
+	if s.client == nil {
+		s.client = s.Client()
+	}
+	answer, err := s.client.SendMessage(s.tb.Context(), &a2av1.SendMessageRequest{Message: message})
+	if err != nil {
+		s.tb.Fatal(err)
+	}
+	if answer.GetTask() == nil {
+		s.tb.Fatalf("the agent answered with a message and no task: %v", answer.GetMessage())
+	}
+	return answer.GetTask()
+}
+
+// Client returns a client of the agent. Its options choose the version, the
+// transport and the credentials.
+func (s *Server) Client(opts ...client.Option) *client.Client {
+	s.tb.Helper()
+	c, err := client.Dial(s.tb.Context(), URL, append([]client.Option{client.WithHTTPClient(s.http)}, opts...)...)
+	if err != nil {
+		s.tb.Fatal(err)
+	}
+	s.tb.Cleanup(c.Close)
+	return c
+}
+
+// HTTPClient returns a client that takes every request to the server. Its paths
+// follow [URL].
+func (s *Server) HTTPClient() *http.Client { return s.http }
