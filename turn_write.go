@@ -69,7 +69,7 @@ func (t *Turn) WriteChunk(chunk *a2a.Chunk) error {
 		return errors.New("parley: the chunk has no artifact")
 	}
 	chunk = shallow.Copy(chunk)
-	chunk.TaskId, chunk.ContextId, chunk.Artifact = "", "", shallow.Copy(chunk.Artifact)
+	chunk.Artifact = shallow.Copy(chunk.Artifact)
 	if chunk.Artifact.ArtifactId == "" {
 		chunk.Artifact.ArtifactId = a2a.NewID()
 	}
@@ -78,9 +78,11 @@ func (t *Turn) WriteChunk(chunk *a2a.Chunk) error {
 
 func (t *Turn) writeChunk(chunk *a2a.Chunk) error {
 	chunk.Artifact.Parts = append([]*a2a.Part(nil), chunk.Artifact.Parts...) // The agent may reuse its slice.
-	if err := chunk.Artifact.Validate(); err != nil {
+	chunk.TaskId, chunk.ContextId = "-", "-"                                 // The engine adds the ids as it shows the chunk.
+	if err := chunk.Validate(); err != nil {
 		return fmt.Errorf("parley: invalid artifact: %w", err)
 	}
+	chunk.TaskId, chunk.ContextId = "", ""
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.outcome.State != 0 {

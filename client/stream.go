@@ -282,4 +282,3 @@ func (f *follower) emit(event *a2a.Event) bool {
 	}
 	return true
 }
-

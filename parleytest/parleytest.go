@@ -14,8 +14,8 @@ import (
 
 	"github.com/parley-a2a/parley"
 	"github.com/parley-a2a/parley/a2a"
-	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
 	"github.com/parley-a2a/parley/client"
+	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
 )
 
 // URL is the base URL of every [Server], for its own clients.
