@@ -1,6 +1,7 @@
 package parley
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,12 +74,19 @@ func (h *host) completeCards(declared *Card) (err error) {
 	if h.Card, err = card.Complete(declared, add); err != nil {
 		return err
 	}
-	h.InputModes = card.InputModes(h.Card)
+	if err := h.service.Gate.Declare(h.Card); err != nil {
+		return err
+	}
+	h.InputModes, h.Skills = card.InputModes(h.Card), h.Card.Skills
 	if h.extended != nil {
 		if h.Extended, err = card.Complete(h.extended, add); err != nil {
 			return fmt.Errorf("extended card: %w", err)
 		}
-		h.Extended.Capabilities = h.Card.Capabilities
+		if err := h.service.Gate.Declare(h.Extended); err != nil {
+			return fmt.Errorf("extended card: %w", err)
+		}
+		h.Extended.Capabilities, h.Extended.SecurityRequirements = h.Card.Capabilities, h.Card.SecurityRequirements
+		h.Skills = slices.Concat(h.Skills, h.Extended.Skills)
 	}
 	return nil
 }
@@ -97,8 +105,19 @@ func (h *host) connect(config engine.Config) {
 }
 
 // turn runs the agent once.
-func (h *host) turn(ctx context.Context, run *engine.Run) engine.Outcome {
+func (h *host) turn(ctx context.Context, run *engine.Run) (outcome engine.Outcome) {
 	t := &Turn{host: h, run: run, input: run.Input()}
+	if observer := h.service.Observer; observer != nil {
+		var done func(a2a.State)
+		ctx, done = observer.Turn(ctx, t.input.TraceParent, h.Engine.Agent, t.TaskID())
+		defer func() {
+			if errors.Is(context.Cause(ctx), ErrCanceled) {
+				done(a2a.StateCanceled)
+			} else {
+				done(cmp.Or(outcome.State, a2a.StateFailed))
+			}
+		}()
+	}
 	err := guarded(func() error { return h.agent.Run(ctx, t) })
 	if stopped := ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))); err != nil && !stopped {
 		h.Engine.Logger.Error("the agent failed", "task", t.TaskID(), "error", err)

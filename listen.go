@@ -32,6 +32,9 @@ func (s *Server) URL() string {
 	if s.network.http == nil {
 		return ""
 	}
+	if s.front.TLS != nil {
+		return "https://" + reachable(s.network.http)
+	}
 	return "http://" + reachable(s.network.http)
 }
 
@@ -91,6 +94,8 @@ func (s *Server) serve() {
 	n.server = &http.Server{
 		Handler:           s,
 		ReadHeaderTimeout: s.settings.HeaderTimeout,
+		ReadTimeout:       s.settings.BodyTimeout,
+		TLSConfig:         s.front.TLS,
 		IdleTimeout:       s.settings.IdleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
 		ErrorLog:          slog.NewLogLogger(s.logger.Handler(), slog.LevelWarn),
@@ -99,9 +104,13 @@ func (s *Server) serve() {
 	n.server.Protocols.SetHTTP1(true)
 	n.server.Protocols.SetHTTP2(true)
 	n.server.Protocols.SetUnencryptedHTTP2(true)
+	serve := n.server.Serve
+	if s.front.TLS != nil {
+		serve = func(listener net.Listener) error { return n.server.ServeTLS(listener, "", "") }
+	}
 	for _, listener := range n.listeners() {
 		go func() {
-			if err := n.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			if err := serve(listener); !errors.Is(err, http.ErrServerClosed) {
 				s.logger.Error("a port failed", "address", listener.Addr().String(), "error", err)
 				n.failed <- err
 			}

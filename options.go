@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/parley-a2a/parley/internal/config"
+	"github.com/parley-a2a/parley/internal/front"
 	"github.com/parley-a2a/parley/store"
 )
 
@@ -27,6 +28,7 @@ type options struct {
 	store    store.Store
 	logger   *slog.Logger
 	listener net.Listener
+	front    front.Options
 }
 
 // An agentSpec is an agent as the user gave it.

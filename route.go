@@ -1,6 +1,7 @@
 package parley
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"net/netip"
@@ -10,12 +11,16 @@ import (
 	"github.com/parley-a2a/parley/a2a"
 	"github.com/parley-a2a/parley/internal/card"
 	"github.com/parley-a2a/parley/internal/edge"
+	"github.com/parley-a2a/parley/internal/limit"
+	"github.com/parley-a2a/parley/signing"
 )
 
 const (
 	cardPath    = "/.well-known/agent-card.json"
 	oldCardPath = "/.well-known/agent.json"
 	healthPath  = "/healthz"
+	readyPath   = "/readyz"
+	metricsPath = "/metrics"
 	// maxPrefixSegments is how deep in a router a server can be mounted.
 	maxPrefixSegments = 16
 )
@@ -27,13 +32,18 @@ type routes struct {
 	public *url.URL // nil without a public URL
 }
 
+// An open handler serves anyone. All others need a caller whom the server admits.
+type open struct{ http.Handler }
+
 func (s *Server) newRoutes() routes {
-	e := edge.New(&s.service, edge.Options{MaxBody: int64(s.settings.MaxBody), KeepAlive: s.settings.KeepAlive, Logger: s.logger})
+	e := edge.New(&s.service, edge.Options{
+		MaxBody: int64(s.settings.MaxBody), KeepAlive: s.settings.KeepAlive, Logger: s.logger, Ready: s.ready, Observe: s.observeCall(),
+	})
 	r := routes{jsonrpc: e.JSONRPC(), rest: e.REST(), grpc: e.GRPC()}
 	r.card = edge.NewCardHandler(func(r *http.Request) *Card {
 		site := card.SiteOf(r.Context())
 		return site.Card(s.hosts[site.Tenant].Card)
-	}, edge.CardOptions{Logger: s.logger})
+	}, edge.CardOptions{Sign: s.service.SignCard, Logger: s.logger})
 	r.health = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	if s.settings.PublicURL != "" {
 		r.public, _ = url.Parse(strings.TrimRight(s.settings.PublicURL, "/")) // The settings have been checked.
@@ -44,10 +54,13 @@ func (s *Server) newRoutes() routes {
 // ServeHTTP serves the card, JSON-RPC and REST, and gRPC to callers on HTTP/2.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if s.service.Local {
-		if err := checkLocal(r); err != nil {
-			edge.Reject(w, r, err)
+		if err := s.checkLocal(r); err != nil {
+			s.reject(w, r, err)
 			return
 		}
+	}
+	if s.front.CORS(w, r) {
+		return
 	}
 	if !strings.HasPrefix(r.URL.Path, "/") { // A router has stripped a prefix with its last slash.
 		r = r.Clone(r.Context())
@@ -63,23 +76,32 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "nothing is here: an agent's card is at "+cardPath, http.StatusNotFound)
 		return
 	}
-	inner := r.WithContext(card.WithSite(r.Context(), &v.site))
-	if v.prefix != "" {
-		inner.URL = withoutPrefix(r.URL, v.prefix)
+	if _, isOpen := next.(open); isOpen || edge.IsProbe(r) {
+		next.ServeHTTP(w, v.inner(card.WithSite(r.Context(), &v.site)))
+	} else {
+		v.admit(w, r, next)
 	}
-	next.ServeHTTP(w, inner)
+}
+
+// inner returns the request as the server's handlers expect it.
+func (v *visit) inner(ctx context.Context) *http.Request {
+	inner := v.request.WithContext(ctx)
+	if v.prefix != "" {
+		inner.URL = withoutPrefix(inner.URL, v.prefix)
+	}
+	return inner
 }
 
 // checkLocal keeps web pages from driving a local server, directly or through a
 // name of theirs that resolves to it.
-func checkLocal(r *http.Request) error {
+func (s *Server) checkLocal(r *http.Request) error {
 	name := strings.TrimSuffix(strings.ToLower(hostname(r.Host)), ".")
 	if name != "localhost" && !strings.HasSuffix(name, ".localhost") {
 		if addr, err := netip.ParseAddr(name); err != nil || !addr.IsLoopback() {
 			return a2a.Errorf(a2a.ErrPermissionDenied, "this server is local, and does not answer to the Host %.100q: give it a public URL", r.Host)
 		}
 	}
-	if origin := r.Header.Get("Origin"); origin != "" && origin != scheme(r)+"://"+r.Host {
+	if origin := r.Header.Get("Origin"); origin != "" && origin != scheme(r)+"://"+r.Host && !s.front.AllowsOrigin(r) {
 		return a2a.Errorf(a2a.ErrPermissionDenied, "this server is local, and does not answer pages from %.100q", origin)
 	}
 	return nil
@@ -91,6 +113,7 @@ type visit struct {
 	server  *Server
 	request *http.Request
 	site    card.Site
+	share   limit.Share
 	prefix  string // of the request's path: where the server is mounted, and the tenant
 }
 
@@ -125,9 +148,15 @@ func (v *visit) match(path string) http.Handler {
 	case strings.HasPrefix(path, edge.RESTPath+"/"):
 		return s.routes.rest
 	case path == cardPath || path == oldCardPath:
-		return s.routes.card
+		return open{s.routes.card}
 	case path == healthPath:
-		return s.routes.health
+		return open{s.routes.health}
+	case path == readyPath:
+		return open{http.HandlerFunc(s.serveReady)}
+	case path == signing.KeysPath && s.front.Signer != nil:
+		return open{s.front.Signer}
+	case path == metricsPath && s.front.Metrics != nil:
+		return s.front.Metrics
 	}
 	if mux := s.hosts[v.site.Tenant].routes; mux != nil {
 		probe := &http.Request{Method: v.request.Method, Host: v.request.Host, URL: &url.URL{Path: path}}

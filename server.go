@@ -16,7 +16,9 @@ import (
 	"github.com/parley-a2a/parley/internal/card"
 	"github.com/parley-a2a/parley/internal/config"
 	"github.com/parley-a2a/parley/internal/engine"
+	"github.com/parley-a2a/parley/internal/front"
 	"github.com/parley-a2a/parley/internal/handler"
+	"github.com/parley-a2a/parley/internal/limit"
 	"github.com/parley-a2a/parley/internal/push"
 	"github.com/parley-a2a/parley/store"
 	_ "github.com/parley-a2a/parley/store/memory" // Every server knows these two stores.
@@ -37,6 +39,7 @@ type Server struct {
 	logger   *slog.Logger
 	hosts    map[string]*host // by tenant
 	service  handler.Service
+	front    *front.Front
 	routes   routes
 	network  network // empty for a mounted server
 
@@ -44,8 +47,9 @@ type Server struct {
 	storeURL string // empty if the store is the user's
 	sender   *push.Sender
 
-	stopping sync.Once
-	stopErr  error
+	readiness readiness
+	stopping  sync.Once
+	stopErr   error
 }
 
 // NewServer returns a server to mount in a program's own [http.Server]. It
@@ -65,7 +69,7 @@ func newServer(o *options, listen bool) (s *Server, err error) {
 	}
 	if err != nil {
 		s.network.close()
-		return nil, fmt.Errorf("parley: %w", errors.Join(err, s.closeStore()))
+		return nil, fmt.Errorf("parley: %w", errors.Join(err, s.closeStore(), s.front.Close(context.Background())))
 	}
 	return s, nil
 }
@@ -76,7 +80,14 @@ func (s *Server) configure(o *options) (err error) {
 		return err
 	}
 	s.logger = cmp.Or(o.logger, newLogger(&s.settings))
-	s.service = handler.Service{Agents: map[string]*handler.Agent{}, Settings: &s.settings}
+	if s.front, err = front.New(&s.settings, o.front, s.logger); err != nil {
+		return err
+	}
+	s.service = handler.Service{
+		Agents: map[string]*handler.Agent{}, Settings: &s.settings, Gate: s.front.Gate, SignCard: s.signCard(),
+		Turns:   limit.Slots{What: "running turns", PerCaller: s.settings.MaxTurns, Total: s.settings.MaxTotalTurns},
+		Streams: limit.Slots{What: "open streams", PerCaller: s.settings.MaxStreams, Total: s.settings.MaxTotalStreams},
+	}
 	for i, spec := range o.agents {
 		if i > 0 && !usableTenant(spec.tenant) {
 			return fmt.Errorf("%q cannot be an agent's tenant: want one path segment that is not reserved", spec.tenant)
@@ -112,13 +123,16 @@ func newLogger(settings *config.Settings) *slog.Logger {
 // start opens the store, and sets the agents going.
 func (s *Server) start(o *options) (err error) {
 	s.service.Local = s.network.loopback() && s.settings.PublicURL == ""
-	if !s.service.Local && !s.settings.AllowAnonymous {
-		return errors.New("other machines may reach this server, so it needs authentication " +
-			"(such as PARLEY_API_KEYS=name:key), or else --allow-anonymous or parley.WithAnonymous()")
+	if err := s.checkExposure(); err != nil {
+		return err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
 	defer cancel()
 	id := cmp.Or(s.settings.AgentID, card.Slug(s.hosts[""].Card.Name))
+	if err := s.front.Observe(ctx, &s.settings, id, o.front.Telemetry); err != nil {
+		return err
+	}
+	s.service.Observer = s.front.Observer
 	if s.store = o.store; s.store == nil {
 		s.storeURL = cmp.Or(s.settings.Store, "sqlite:"+filepath.Join(".parley", card.Slug(id)+".db"))
 		if s.store, err = store.Open(ctx, s.storeURL); err != nil {
@@ -137,6 +151,7 @@ func (s *Server) start(o *options) (err error) {
 	}
 	s.service.Guard = &push.Guard{Loopback: s.service.Local, Allow: s.settings.WebhookAllow}
 	s.sender = push.NewSender(s.service.Guard)
+	s.sender.Signer, s.sender.Observer = s.front.Signer, s.front.Observer
 	s.routes = s.newRoutes()
 	for _, h := range s.hosts {
 		h.webhooks = push.Start(h.Engine, s.sender)
@@ -150,6 +165,7 @@ func (s *Server) start(o *options) (err error) {
 // or left to run again. It ends all streams, and closes the ports and the store.
 func (s *Server) Shutdown(ctx context.Context) error {
 	s.stopping.Do(func() {
+		s.readiness.stopping.Store(true)
 		grace, cancel := context.WithTimeout(ctx, s.settings.ShutdownGrace)
 		defer cancel()
 		linger, giveUp := context.WithCancel(context.WithoutCancel(ctx))
@@ -168,6 +184,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 		}
 		rest.Wait()
 		s.sender.Close()
+		s.flushTelemetry(ctx)
 		s.stopErr = s.closeStore()
 	})
 	return s.stopErr

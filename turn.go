@@ -51,6 +51,10 @@ func (t *Turn) Tenant() string { return t.run.Scope().Tenant }
 // Caller returns who sent the message.
 func (t *Turn) Caller() auth.Caller { return call.LoadCaller(t.input.Caller) }
 
+// Skill returns the id of the skill that the message names in its metadata, or
+// "". The server has checked that the caller may use that skill, and only that.
+func (t *Turn) Skill() string { return a2a.SkillOf(t.Message()) }
+
 // Extensions returns the URIs of the card's extensions that the caller asked for.
 func (t *Turn) Extensions() []string { return t.input.Extensions }
 

@@ -124,6 +124,8 @@ type Error struct {
 	Metadata map[string]string
 	// RetryAfter, if not zero, is how long to wait before trying again.
 	RetryAfter time.Duration
+	// Challenge, if not empty, is the reply's WWW-Authenticate header.
+	Challenge string
 }
 
 // Errorf returns an [Error] whose message is formatted as by [fmt.Sprintf].

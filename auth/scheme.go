@@ -44,8 +44,8 @@ type Scheme struct {
 }
 
 // Require returns the SecurityRequirements of a card or a skill that only
-// callers of the named scheme with all of the scopes may use. Append several
-// to accept any of them.
+// callers of the named scheme with all of the scopes may use. The name "" stands
+// for each of the server's schemes. Append several to accept any of them.
 func Require(scheme string, scopes ...string) []*a2av1.SecurityRequirement {
 	return []*a2av1.SecurityRequirement{{Schemes: map[string]*a2av1.StringList{scheme: {List: scopes}}}}
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/parley-a2a/parley/a2a"
 	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
@@ -25,11 +26,12 @@ type credentials struct {
 	header        http.Header
 	authorization string
 	tokens        oauth2.TokenSource
+	oauth         *clientcredentials.Config
 	apiKey        string
 }
 
 func (c *credentials) any() bool {
-	return len(c.header) > 0 || c.authorization != "" || c.tokens != nil || c.apiKey != ""
+	return len(c.header) > 0 || c.authorization != "" || c.tokens != nil || c.oauth != nil || c.apiKey != ""
 }
 
 // An origin is where a URL leads. The names of the loopback interface are one host.
@@ -100,8 +102,13 @@ func (o *options) httpClient(card *a2av1.AgentCard, trust origins, redirect func
 		client.Jar, client.Timeout = o.base.Jar, o.base.Timeout
 	}
 	if o.any() {
-		client.Transport = &authenticator{next: o.transport, credentials: o.credentials, trust: trust, key: keyScheme(card)}
+		a := &authenticator{next: o.transport, credentials: o.credentials, trust: trust, key: keyScheme(card)}
+		if o.oauth != nil {
+			a.tokens = newFlow(o.oauth, card, o.transport)
+		}
+		client.Transport = a
 	}
+	client.Transport = tracer{client.Transport}
 	return client
 }
 

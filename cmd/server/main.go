@@ -5,6 +5,7 @@ import (
 	"github.com/parley-a2a/parley"
 	"github.com/parley-a2a/parley/internal/demo"
 	_ "github.com/parley-a2a/parley/store/postgres" // for replicas
+	_ "github.com/parley-a2a/parley/telemetry"      // for --metrics and --otlp-endpoint
 )
 
 func main() {

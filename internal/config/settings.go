@@ -48,25 +48,31 @@ type Settings struct {
 	KeepAlive      time.Duration `key:"keep-alive" default:"15s" help:"time between comment lines on an idle SSE stream; 0 sends none"`
 	MessageIDAsKey bool          `key:"message-id-as-key" help:"treat a message's id as its Idempotency-Key"`
 
-	MaxBody       Bytes         `key:"max-body" default:"32MiB" min:"1" help:"largest request body or gRPC message"`
-	MaxBodyMemory Bytes         `key:"max-body-memory" default:"256MiB" help:"bytes of large request bodies being handled at once; 0 is no limit"`
-	MaxParts      int           `key:"max-parts" default:"10000" help:"parts in one message; 0 is no limit"`
-	MaxTurns      int           `key:"max-turns" default:"20000" help:"running turns of one caller; 0 is no limit"`
-	MaxStreams    int           `key:"max-streams" default:"20000" help:"open streams of one caller; 0 is no limit"`
-	MaxWebhooks   int           `key:"max-webhooks" default:"100" help:"webhooks on one task; 0 is no limit"`
-	MaxRate       int           `key:"max-rate" default:"100000" help:"requests a second from one caller; 0 is no limit"`
-	HeaderTimeout time.Duration `key:"header-timeout" default:"10s" help:"time to send a request's headers; 0 is no limit"`
-	IdleTimeout   time.Duration `key:"idle-timeout" default:"2m" help:"how long an unused connection stays open; 0 is no limit"`
+	MaxBody         Bytes         `key:"max-body" default:"32MiB" min:"1" help:"largest request body or gRPC message"`
+	MaxBodyMemory   Bytes         `key:"max-body-memory" default:"256MiB" help:"bytes of large request bodies being handled at once; 0 is no limit"`
+	MaxParts        int           `key:"max-parts" default:"10000" help:"parts in one message; 0 is no limit"`
+	MaxTurns        int           `key:"max-turns" default:"20000" help:"running turns of one caller; 0 is no limit"`
+	MaxStreams      int           `key:"max-streams" default:"20000" help:"open streams of one caller; 0 is no limit"`
+	MaxTotalTurns   int           `key:"max-total-turns" default:"100000" help:"running turns of all callers; 0 is no limit"`
+	MaxTotalStreams int           `key:"max-total-streams" default:"100000" help:"open streams of all callers; 0 is no limit"`
+	MaxWebhooks     int           `key:"max-webhooks" default:"100" help:"webhooks on one task; 0 is no limit"`
+	MaxRate         int           `key:"max-rate" default:"100000" help:"requests a second from one caller; 0 is no limit"`
+	HeaderTimeout   time.Duration `key:"header-timeout" default:"10s" help:"time to send a request's headers; 0 is no limit"`
+	BodyTimeout     time.Duration `key:"body-timeout" default:"5m" help:"time to send a whole request; 0 is no limit"`
+	IdleTimeout     time.Duration `key:"idle-timeout" default:"2m" help:"how long an unused connection stays open; 0 is no limit"`
 
-	LogLevel  slog.Level `key:"log-level" default:"info" help:"least severe level logged: debug, info, warn or error"`
-	LogFormat string     `key:"log-format" default:"text" enum:"text,json" help:"format of the log: text or json"`
+	Metrics      bool       `key:"metrics" help:"serve Prometheus metrics at /metrics, to callers who may use the server"`
+	OTLPEndpoint string     `key:"otlp-endpoint" help:"URL of the OpenTelemetry collector that traces go to, over OTLP/HTTP"`
+	LogLevel     slog.Level `key:"log-level" default:"info" help:"least severe level logged: debug, info, warn or error"`
+	LogFormat    string     `key:"log-format" default:"text" enum:"text,json" help:"format of the log: text or json"`
 }
 
 // checks hold what a setting's type cannot say, by key. They run on each value
 // where it is read, so that an error can name its line.
 var checks = map[string]func(*Settings) error{
-	"public-url":  func(s *Settings) error { return checkURL(s.PublicURL) },
-	"oidc-issuer": func(s *Settings) error { return checkURL(s.OIDCIssuer) },
+	"public-url":    func(s *Settings) error { return checkURL(s.PublicURL) },
+	"otlp-endpoint": func(s *Settings) error { return checkURL(s.OTLPEndpoint) },
+	"oidc-issuer":   func(s *Settings) error { return checkURL(s.OIDCIssuer) },
 	"grpc-public-address": func(s *Settings) error {
 		if _, _, err := net.SplitHostPort(s.GRPCPublicAddress); s.GRPCPublicAddress != "" && (err != nil || strings.Contains(s.GRPCPublicAddress, "/")) {
 			return errors.New("want host:port")

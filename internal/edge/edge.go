@@ -81,11 +81,10 @@ func New(service Service, options Options) *Edge {
 
 // Reject answers a request with err, in the caller's version and transport,
 // without reading its body. It is for middleware that runs before an edge, so
-// on JSON-RPC too the HTTP status is the error's. Headers that are already set
-// on w, such as WWW-Authenticate, go with it.
+// on JSON-RPC too the HTTP status is the error's.
 func Reject(w http.ResponseWriter, r *http.Request, err error) {
 	e, _ := a2a.AsError(err)
-	setRetryAfter(w, e)
+	setErrorHeaders(w, e)
 	status := e.Code.HTTPStatus()
 	stated, _ := statedVersion(r)
 	switch {
@@ -100,7 +99,10 @@ func Reject(w http.ResponseWriter, r *http.Request, err error) {
 	}
 }
 
-func setRetryAfter(w http.ResponseWriter, e *a2a.Error) {
+func setErrorHeaders(w http.ResponseWriter, e *a2a.Error) {
+	if e.Challenge != "" {
+		w.Header().Set("Www-Authenticate", e.Challenge)
+	}
 	if seconds := wireerr.RetryAfter(e); seconds != "" {
 		w.Header().Set("Retry-After", seconds)
 	}

@@ -100,7 +100,7 @@ func (x *exchange) public(err error) *a2a.Error {
 	if !told && x.ctx.Err() == nil && x.out.err == nil {
 		x.edge.options.Logger.ErrorContext(x.ctx, "call failed", "transport", x.transport, "error", err)
 	}
-	setRetryAfter(&x.out, e)
+	setErrorHeaders(&x.out, e)
 	return e
 }
 

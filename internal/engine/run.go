@@ -35,6 +35,7 @@ type Run struct {
 
 	feed   *feed
 	epoch  int64
+	quota  Quota // taken for it; nil if no sender started it
 	cancel context.CancelCauseFunc
 
 	// Guarded by feed.mu.
@@ -74,6 +75,7 @@ func (f *feed) start(r *Run, input *logv1.Input) {
 	r.eager, r.stored.L = r.eager || f.readers > 0, &f.mu
 	if f.state.epoch >= r.epoch && !r.current() { // A cancel came first.
 		cancel(nil)
+		r.releaseQuota()
 		return
 	}
 	f.run = r
@@ -83,9 +85,16 @@ func (f *feed) start(r *Run, input *logv1.Input) {
 	go func() {
 		defer f.engine.leave()
 		defer f.release()
+		defer r.releaseQuota()
 		for r.turn(ctx) {
 		}
 	}()
+}
+
+func (r *Run) releaseQuota() {
+	if r.quota != nil {
+		r.quota.Release()
+	}
 }
 
 // turn runs the agent once, and reports whether another turn follows.

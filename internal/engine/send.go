@@ -42,7 +42,21 @@ type Send struct {
 	Digest []byte
 	// Admit, if not nil, may refuse a message that is not a repeat.
 	Admit func() error
+	// Quota, if not nil, is taken if the message starts a run, until that ends.
+	Quota Quota
 }
+
+// A Quota limits the runs that senders start.
+type Quota interface {
+	// Take returns the sender's error if there is no room.
+	Take() error
+	Release()
+}
+
+type noQuota struct{}
+
+func (noQuota) Take() error { return nil }
+func (noQuota) Release()    {}
 
 // An Answer is a task or a bare reply. For a streaming send, Stream starts with
 // that very task or reply; until it is read, the caller may trim the task.
@@ -109,6 +123,9 @@ func (e *Engine) accept(ctx context.Context, send *Send) (accepted, error) {
 		return accepted{}, errShutdown
 	}
 	defer e.leave()
+	if send.Quota == nil {
+		send.Quota = noQuota{}
+	}
 	if send.Input.Request.Message.TaskId == "" {
 		return e.create(send)
 	}
@@ -153,8 +170,11 @@ func (e *Engine) create(send *Send) (accepted, error) {
 	if err != nil {
 		return accepted{}, err
 	}
+	if err := send.Quota.Take(); err != nil {
+		return accepted{}, err
+	}
 	entry.Tentative = e.Replies && send.Mode != Immediate && hook == nil
-	run := &Run{epoch: 1, hook: hook, tentative: entry.Tentative, eager: send.Mode != Blocking}
+	run := &Run{epoch: 1, quota: send.Quota, hook: hook, tentative: entry.Tentative, eager: send.Mode != Blocking}
 	run.pending = append(make([]*logv1.Entry, 0, 4), entry)
 	if !entry.Tentative {
 		run.pending = append(run.pending, names.statusEntry(a2a.StateWorking))
@@ -173,6 +193,7 @@ func (e *Engine) create(send *Send) (accepted, error) {
 		w.Key, w.Digest, w.Hook, run.pending = send.Key, send.Digest, hook, nil
 		f.mu.Unlock()
 		if _, err := f.commit(w); err != nil {
+			send.Quota.Release()
 			a.close()
 			return accepted{}, err
 		}
@@ -189,11 +210,17 @@ func (f *feed) deliver(send *Send) (accepted, error) {
 	f.mu.Lock()
 	w, err := f.prepareInput(send)
 	f.mu.Unlock()
+	if err == nil && w.NextEpoch {
+		err = send.Quota.Take()
+	}
 	if err != nil {
 		return accepted{}, err
 	}
 	seq, err := f.commit(w)
 	if err != nil {
+		if w.NextEpoch {
+			send.Quota.Release()
+		}
 		return accepted{}, err
 	}
 	a := accepted{feed: f, seq: seq}
@@ -203,7 +230,7 @@ func (f *feed) deliver(send *Send) (accepted, error) {
 		a.first, a.reader = f.state.fold.Task(), f.follow(seq)
 	}
 	if w.NextEpoch {
-		f.start(&Run{epoch: w.Epoch + 1, eager: send.Mode != Blocking}, send.Input)
+		f.start(&Run{epoch: w.Epoch + 1, quota: send.Quota, eager: send.Mode != Blocking}, send.Input)
 	}
 	return a, nil
 }

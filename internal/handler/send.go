@@ -13,6 +13,7 @@ import (
 	logv1 "github.com/parley-a2a/parley/gen/parley/log/v1"
 	"github.com/parley-a2a/parley/internal/call"
 	"github.com/parley-a2a/parley/internal/engine"
+	"github.com/parley-a2a/parley/internal/limit"
 )
 
 // SendMessage starts or continues a task.
@@ -33,8 +34,10 @@ func (s *Service) SendMessage(ctx context.Context, req *a2av1.SendMessageRequest
 
 // SendStreamingMessage starts or continues a task, and streams it.
 func (s *Service) SendStreamingMessage(ctx context.Context, req *a2av1.SendMessageRequest) (call.Stream, error) {
-	answer, err := s.send(ctx, req, engine.Streaming)
-	return answer.Stream, err
+	return s.limited(ctx, func() (call.Stream, error) {
+		answer, err := s.send(ctx, req, engine.Streaming)
+		return answer.Stream, err
+	})
 }
 
 func (s *Service) send(ctx context.Context, req *a2av1.SendMessageRequest, mode engine.Mode) (engine.Answer, error) {
@@ -42,7 +45,14 @@ func (s *Service) send(ctx context.Context, req *a2av1.SendMessageRequest, mode 
 	if err != nil {
 		return engine.Answer{}, err
 	}
-	send := &engine.Send{Scope: t.scope, Mode: mode, Input: &logv1.Input{Request: req, Extensions: t.info.Active}}
+	send := &engine.Send{Scope: t.scope, Mode: mode, Input: &logv1.Input{Request: req, Extensions: t.info.Active, TraceParent: s.Observer.Parent(ctx)}}
+	share := limit.ShareOf(ctx)
+	send.Quota = &turnQuota{&s.Turns, share}
+	if share.Body != nil {
+		if err := share.Body.Grow(int64(req.SizeVT())); err != nil {
+			return engine.Answer{}, err
+		}
+	}
 	if err := s.prepare(ctx, t, send); err != nil {
 		return engine.Answer{}, err
 	}
@@ -58,6 +68,9 @@ func (s *Service) prepare(ctx context.Context, t target, send *engine.Send) (err
 	req := send.Input.Request
 	if send.Mode == engine.Streaming && !t.Card.Capabilities.GetStreaming() {
 		return errNoStreaming
+	}
+	if err := s.Gate.AdmitSkill(call.Caller(ctx), t.Skills, a2a.SkillOf(req.Message)); err != nil {
+		return err
 	}
 	if err := s.checkMessage(t, req.Message); err != nil {
 		return err
@@ -88,8 +101,8 @@ func (s *Service) checkMessage(t target, message *a2a.Message) error {
 			return a2a.Errorf(a2a.ErrExtensionSupportRequired, "the agent requires the extension %s: name it in the A2A-Extensions header", extension.Uri)
 		}
 	}
-	if limit := s.Settings.MaxParts; limit > 0 && len(message.Parts) > limit {
-		return a2a.Errorf(a2a.ErrInvalidParams, "message.parts: more than %d parts", limit)
+	if most := s.Settings.MaxParts; most > 0 && len(message.Parts) > most {
+		return a2a.Errorf(a2a.ErrInvalidParams, "message.parts: more than %d parts", most)
 	}
 	if err := t.InputModes.Check(message.Parts); err != nil {
 		return err

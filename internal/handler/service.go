@@ -17,6 +17,9 @@ import (
 	"github.com/parley-a2a/parley/internal/card"
 	"github.com/parley-a2a/parley/internal/config"
 	"github.com/parley-a2a/parley/internal/engine"
+	"github.com/parley-a2a/parley/internal/gate"
+	"github.com/parley-a2a/parley/internal/limit"
+	"github.com/parley-a2a/parley/internal/observe"
 	"github.com/parley-a2a/parley/internal/push"
 	"github.com/parley-a2a/parley/store"
 )
@@ -29,6 +32,8 @@ type Agent struct {
 	Engine *engine.Engine
 	// Card and Extended, which may be nil, come from [card.Complete].
 	Card, Extended *a2av1.AgentCard
+	// Skills are those of both cards.
+	Skills []*a2av1.AgentSkill
 	// InputModes are those that the agent declared.
 	InputModes card.Modes
 	// Admit, if not nil, may refuse a message or add notes to its input.
@@ -45,6 +50,12 @@ type Service struct {
 	Guard    *push.Guard
 	// Local reports that every caller is on this machine.
 	Local bool
+
+	Gate           *gate.Gate
+	Turns, Streams limit.Slots
+	Observer       *observe.Observer
+	// SignCard, if not nil, returns a card's JSON with its signatures.
+	SignCard func([]byte) ([]byte, error)
 }
 
 // A target is the agent that a call is for, and the tasks that it may reach.
@@ -69,8 +80,12 @@ func (s *Service) target(ctx context.Context, tenant string) (target, error) {
 	if agent == nil {
 		agent = s.Agents[""]
 	}
+	caller := call.Caller(ctx)
+	if err := s.Gate.Admit(caller, agent.Card); err != nil {
+		return target{}, err
+	}
 	t := target{Agent: agent, info: call.From(ctx)}
-	t.scope = store.Scope{Agent: agent.Engine.Agent, Tenant: tenant, Owner: call.Caller(ctx).ID()}
+	t.scope = store.Scope{Agent: agent.Engine.Agent, Tenant: tenant, Owner: caller.ID()}
 	t.info.Active = nil
 	for _, extension := range agent.Card.Capabilities.Extensions {
 		if slices.Contains(t.info.Extensions, extension.Uri) {
@@ -117,12 +132,21 @@ func (s *Service) GetExtendedAgentCard(ctx context.Context, req *a2av1.GetExtend
 		return nil, a2a.ErrExtendedAgentCardNotConfigured
 	case t.Extended == nil:
 		return nil, a2a.Errorf(a2a.ErrUnsupportedOperation, "the agent has no extended card")
-	case !s.MayList(t.scope):
-		return nil, a2a.Errorf(a2a.ErrUnauthenticated, "the extended card is for authenticated callers")
+	case t.scope.Owner == "" && (!s.Local || s.Gate.Enforces()):
+		return nil, s.Gate.Demand("the extended card")
 	}
 	site := *card.SiteOf(ctx)
 	if t.Agent != s.Agents[""] {
 		site.Tenant = t.scope.Tenant
 	}
-	return site.Card(t.Extended), nil
+	extended := site.Card(t.Extended)
+	if s.SignCard == nil {
+		return extended, nil
+	}
+	signed, err := s.SignCard(extended.AppendJSON(nil))
+	if err != nil {
+		return nil, err
+	}
+	extended = &a2av1.AgentCard{}
+	return extended, extended.UnmarshalJSON(signed)
 }

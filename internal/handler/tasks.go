@@ -52,13 +52,13 @@ func (s *Service) SubscribeToTask(ctx context.Context, req *a2av1.SubscribeToTas
 	}
 	last := t.info.Header.Get("Last-Event-Id")
 	if last == "" {
-		return t.Engine.Subscribe(ctx, t.scope, req.Id)
+		return s.limited(ctx, func() (call.Stream, error) { return t.Engine.Subscribe(ctx, t.scope, req.Id) })
 	}
 	after, err := strconv.ParseInt(last, 10, 64)
 	if err != nil || after < 0 {
 		return nil, a2a.Errorf(a2a.ErrInvalidParams, "Last-Event-ID: want the id of one of the task's events")
 	}
-	return t.Engine.Resume(ctx, t.scope, req.Id, after)
+	return s.limited(ctx, func() (call.Stream, error) { return t.Engine.Resume(ctx, t.scope, req.Id, after) })
 }
 
 func checkHistoryLength(field string, length *int32) error {

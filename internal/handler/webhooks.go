@@ -131,7 +131,7 @@ func (s *Service) webhook(ctx context.Context, t target, taskID string, config *
 		}
 	}
 	config.Tenant = t.scope.Tenant
-	return &logv1.Webhook{Config: config, Version: string(t.info.Version)}, nil
+	return &logv1.Webhook{Config: config, Version: string(t.info.Version), TraceParent: s.Observer.Parent(ctx)}, nil
 }
 
 func (s *Service) checkWebhook(config *pushConfig) error {

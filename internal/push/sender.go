@@ -14,6 +14,8 @@ import (
 
 	logv1 "github.com/parley-a2a/parley/gen/parley/log/v1"
 	"github.com/parley-a2a/parley/internal/call"
+	"github.com/parley-a2a/parley/internal/observe"
+	"github.com/parley-a2a/parley/signing"
 )
 
 // DeliveryHeader holds an id that is the same in every attempt at one event for
@@ -33,6 +35,10 @@ var errHostBusy = errors.New("the host has too many requests unanswered")
 
 // A Sender posts webhooks for all of a server's agents.
 type Sender struct {
+	// Signer and Observer may be set before the first delivery.
+	Signer   *signing.Signer
+	Observer *observe.Observer
+
 	client *http.Client
 
 	mu    sync.Mutex
@@ -85,11 +91,19 @@ func (s *Sender) post(ctx context.Context, webhook *logv1.Webhook, id string, bo
 		req.Header.Set("Authorization", strings.TrimSpace(auth.Scheme+" "+auth.Credentials))
 	}
 
+	if s.Signer != nil {
+		if err := s.Signer.SignWebhook(req.Header, config.Url, body); err != nil {
+			return err
+		}
+	}
+
+	done := s.Observer.Webhook(ctx, webhook.TraceParent, config.TaskId, req.Header)
 	leave, err := s.enter(req.URL.Host)
 	if err == nil {
 		defer leave()
 		err = s.do(req)
 	}
+	done(err == nil)
 	if err != nil {
 		return fmt.Errorf("%s: %w", req.URL.Host, err)
 	}

@@ -218,7 +218,9 @@ type Input struct {
 	// What extensions noted as they admitted the message, by URI.
 	Notes map[string][]byte `protobuf:"bytes,3,rep,name=notes,proto3" json:"notes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Unset for an anonymous caller.
-	Caller        *Caller `protobuf:"bytes,4,opt,name=caller,proto3" json:"caller,omitempty"`
+	Caller *Caller `protobuf:"bytes,4,opt,name=caller,proto3" json:"caller,omitempty"`
+	// The W3C traceparent of the call, if it was traced.
+	TraceParent   string `protobuf:"bytes,5,opt,name=trace_parent,json=traceParent,proto3" json:"trace_parent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -279,6 +281,13 @@ func (x *Input) GetCaller() *Caller {
 		return x.Caller
 	}
 	return nil
+}
+
+func (x *Input) GetTraceParent() string {
+	if x != nil {
+		return x.TraceParent
+	}
+	return ""
 }
 
 // Who sent a message, as authentication found.
@@ -461,8 +470,10 @@ type Webhook struct {
 	state  protoimpl.MessageState         `protogen:"open.v1"`
 	Config *v1.TaskPushNotificationConfig `protobuf:"bytes,1,opt,name=config,proto3" json:"config,omitempty"`
 	// The A2A version that it was registered with, and is delivered in.
-	Version       string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
-	ContextId     string `protobuf:"bytes,3,opt,name=context_id,json=contextId,proto3" json:"context_id,omitempty"`
+	Version   string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
+	ContextId string `protobuf:"bytes,3,opt,name=context_id,json=contextId,proto3" json:"context_id,omitempty"`
+	// The W3C traceparent of the call that registered it, if that was traced.
+	TraceParent   string `protobuf:"bytes,4,opt,name=trace_parent,json=traceParent,proto3" json:"trace_parent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -518,6 +529,13 @@ func (x *Webhook) GetContextId() string {
 	return ""
 }
 
+func (x *Webhook) GetTraceParent() string {
+	if x != nil {
+		return x.TraceParent
+	}
+	return ""
+}
+
 var File_parley_log_v1_log_proto protoreflect.FileDescriptor
 
 const file_parley_log_v1_log_proto_rawDesc = "" +
@@ -540,14 +558,15 @@ const file_parley_log_v1_log_proto_rawDesc = "" +
 	"same_state\x18\n" +
 	" \x01(\bR\tsameState\x12\x19\n" +
 	"\x05saved\x18\v \x01(\fH\x00R\x05saved\x88\x01\x01B\b\n" +
-	"\x06_saved\"\x80\x02\n" +
+	"\x06_saved\"\xa3\x02\n" +
 	"\x05Input\x127\n" +
 	"\arequest\x18\x01 \x01(\v2\x1d.lf.a2a.v1.SendMessageRequestR\arequest\x12\x1e\n" +
 	"\n" +
 	"extensions\x18\x02 \x03(\tR\n" +
 	"extensions\x125\n" +
 	"\x05notes\x18\x03 \x03(\v2\x1f.parley.log.v1.Input.NotesEntryR\x05notes\x12-\n" +
-	"\x06caller\x18\x04 \x01(\v2\x15.parley.log.v1.CallerR\x06caller\x1a8\n" +
+	"\x06caller\x18\x04 \x01(\v2\x15.parley.log.v1.CallerR\x06caller\x12!\n" +
+	"\ftrace_parent\x18\x05 \x01(\tR\vtraceParent\x1a8\n" +
 	"\n" +
 	"NotesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -566,12 +585,13 @@ const file_parley_log_v1_log_proto_rawDesc = "" +
 	"\x06inputs\x18\x05 \x03(\v2\x14.parley.log.v1.InputR\x06inputs\x12\x1d\n" +
 	"\n" +
 	"turn_start\x18\x06 \x01(\x03R\tturnStart\x12\x1a\n" +
-	"\brestarts\x18\a \x01(\rR\brestarts\"\x81\x01\n" +
+	"\brestarts\x18\a \x01(\rR\brestarts\"\xa4\x01\n" +
 	"\aWebhook\x12=\n" +
 	"\x06config\x18\x01 \x01(\v2%.lf.a2a.v1.TaskPushNotificationConfigR\x06config\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x1d\n" +
 	"\n" +
-	"context_id\x18\x03 \x01(\tR\tcontextIdB6Z4github.com/parley-a2a/parley/gen/parley/log/v1;logv1b\x06proto3"
+	"context_id\x18\x03 \x01(\tR\tcontextId\x12!\n" +
+	"\ftrace_parent\x18\x04 \x01(\tR\vtraceParentB6Z4github.com/parley-a2a/parley/gen/parley/log/v1;logv1b\x06proto3"
 
 var (
 	file_parley_log_v1_log_proto_rawDescOnce sync.Once

@@ -1,0 +1,166 @@
+// Package observe records what a server does, through the OpenTelemetry API.
+// It records names, ids, states and times, and never a message's content, a
+// header, a URL or the text of an error.
+package observe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/metric"
+	nometric "go.opentelemetry.io/otel/metric/noop"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+	notrace "go.opentelemetry.io/otel/trace/noop"
+
+	"github.com/parley-a2a/parley/a2a"
+)
+
+const scope = "github.com/parley-a2a/parley"
+
+// Providers are where telemetry goes. Any may be nil.
+type Providers struct {
+	Traces  trace.TracerProvider
+	Metrics metric.MeterProvider
+	// Scrape serves the metrics to Prometheus.
+	Scrape http.Handler
+	// Shutdown sends what is still buffered.
+	Shutdown func(context.Context) error
+}
+
+// Exporters starts the exporters that settings ask for. It is nil unless
+// package telemetry is linked, which keeps them out of other programs.
+var Exporters func(ctx context.Context, service string, metrics bool, otlpEndpoint string) (Providers, error)
+
+// An Observer records one server. A nil one records nothing, at no cost; Call and
+// Turn are for callers that have checked.
+type Observer struct {
+	tracer                 trace.Tracer
+	calls, turns, webhooks activity
+	refusals               metric.Int64Counter
+}
+
+// An activity is something that takes time.
+type activity struct {
+	duration metric.Float64Histogram
+	active   metric.Int64UpDownCounter
+}
+
+// New returns an observer, or nil if there is no provider.
+func New(p Providers) (*Observer, error) {
+	if p.Traces == nil && p.Metrics == nil {
+		return nil, nil //nolint:nilnil // A nil Observer works.
+	}
+	meter := cmp.Or[metric.MeterProvider](p.Metrics, nometric.NewMeterProvider()).Meter(scope)
+	o := &Observer{tracer: cmp.Or[trace.TracerProvider](p.Traces, notrace.NewTracerProvider()).Tracer(scope)}
+	var err error
+	o.refusals, err = meter.Int64Counter("parley.refusals", metric.WithDescription("Requests refused before they were read."))
+	return o, errors.Join(err,
+		o.calls.init(meter, "parley.call", "calls, streams to their end"),
+		o.turns.init(meter, "parley.turn", "turns of agents"),
+		o.webhooks.init(meter, "parley.webhook", "attempts to deliver a webhook"))
+}
+
+func (a *activity) init(meter metric.Meter, name, what string) (err error) {
+	a.duration, err = meter.Float64Histogram(name+".duration", metric.WithUnit("s"), metric.WithDescription("Duration of "+what+"."),
+		metric.WithExplicitBucketBoundaries(.001, .005, .025, .1, .25, 1, 2.5, 10, 30, 120, 600))
+	if err == nil {
+		a.active, err = meter.Int64UpDownCounter(name+".active", metric.WithDescription("Unfinished "+what+"."))
+	}
+	return err
+}
+
+// start begins a span, and returns what ends it. labels go on the metrics too,
+// so they have few values.
+func (o *Observer) start(ctx context.Context, a activity, name string, kind trace.SpanKind, labels ...attribute.KeyValue) (context.Context, func(outcome string, failed bool)) {
+	ctx, span := o.tracer.Start(ctx, name, trace.WithSpanKind(kind), trace.WithAttributes(labels...)) //nolint:spancheck // The result ends it.
+	began, set := time.Now(), metric.WithAttributes(labels...)
+	a.active.Add(ctx, 1, set)
+	return ctx, func(outcome string, failed bool) {
+		label := attribute.String("a2a.outcome", outcome)
+		a.active.Add(ctx, -1, set)
+		a.duration.Record(ctx, time.Since(began).Seconds(), metric.WithAttributes(append(labels, label)...))
+		if span.SetAttributes(label); failed {
+			span.SetStatus(codes.Error, outcome)
+		}
+		span.End()
+	}
+}
+
+// Call records a call, as part of the trace that ctx is in or else that header names.
+func (o *Observer) Call(ctx context.Context, header http.Header, method, transport, version string) (context.Context, func(error)) {
+	if !trace.SpanContextFromContext(ctx).IsValid() {
+		ctx = propagation.TraceContext{}.Extract(ctx, propagation.HeaderCarrier(header))
+	}
+	ctx, end := o.start(ctx, o.calls, "a2a "+method, trace.SpanKindServer,
+		attribute.String("a2a.method", method), attribute.String("a2a.transport", transport), attribute.String("a2a.version", version))
+	return ctx, func(err error) {
+		e, told := a2a.AsError(err)
+		switch {
+		case err == nil:
+			end("OK", false)
+		case !told && ctx.Err() != nil:
+			end("DISCONNECTED", false)
+		default:
+			end(e.Code.Reason(), e.Code.HTTPStatus() >= http.StatusInternalServerError)
+		}
+	}
+}
+
+// Refusal counts a request that did not get as far as a call.
+func (o *Observer) Refusal(ctx context.Context, err error) {
+	if o != nil {
+		e, _ := a2a.AsError(err)
+		o.refusals.Add(ctx, 1, metric.WithAttributes(attribute.String("a2a.outcome", e.Code.Reason())))
+	}
+}
+
+// Turn records a turn, as a child of the span that parent names.
+func (o *Observer) Turn(ctx context.Context, parent, agent, taskID string) (context.Context, func(a2a.State)) {
+	ctx, end := o.start(resume(ctx, parent), o.turns, "a2a turn", trace.SpanKindInternal, attribute.String("a2a.agent", agent))
+	trace.SpanFromContext(ctx).SetAttributes(attribute.String("a2a.task.id", taskID))
+	return ctx, func(state a2a.State) { end(state.String(), state == a2a.StateFailed) }
+}
+
+// Webhook records an attempt to deliver, as a child of the span that parent
+// names, and passes the trace on in header.
+func (o *Observer) Webhook(ctx context.Context, parent, taskID string, header http.Header) func(delivered bool) {
+	if o == nil {
+		return func(bool) {}
+	}
+	ctx, end := o.start(resume(ctx, parent), o.webhooks, "a2a webhook", trace.SpanKindClient)
+	trace.SpanFromContext(ctx).SetAttributes(attribute.String("a2a.task.id", taskID))
+	Inject(ctx, header)
+	return func(delivered bool) {
+		if delivered {
+			end("OK", false)
+		} else {
+			end("FAILED", true)
+		}
+	}
+}
+
+// Parent returns the traceparent of ctx's span, or "". Stored with a message or
+// a webhook, it carries the trace across restarts and replicas.
+func (o *Observer) Parent(ctx context.Context) string {
+	if o == nil {
+		return ""
+	}
+	carrier := propagation.MapCarrier{}
+	propagation.TraceContext{}.Inject(ctx, carrier)
+	return carrier["traceparent"]
+}
+
+func resume(ctx context.Context, parent string) context.Context {
+	return propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": parent})
+}
+
+// Inject names ctx's span, if it has one, in the headers of an outgoing request.
+func Inject(ctx context.Context, header http.Header) {
+	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(header))
+}
