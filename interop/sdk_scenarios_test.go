@@ -176,6 +176,14 @@ func (s sdkSession) fails(call clients.Call, want error) {
 	}
 }
 
+// failsWith checks the server's reason, for an error that the SDKs have no common type for.
+func (s sdkSession) failsWith(call clients.Call, reason string) {
+	s.Helper()
+	if _, err := s.try(call); err == nil || !strings.Contains(err.Error(), reason) {
+		s.Fatalf("%s gave error %v, want %q in it", call.Op, err, reason)
+	}
+}
+
 func (s sdkSession) must(err error) {
 	s.Helper()
 	if err != nil {

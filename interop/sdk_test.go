@@ -1,26 +1,67 @@
 package interop
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/parley-a2a/parley/interop/clients"
 	"github.com/parley-a2a/parley/interop/peers"
 )
 
+var everySDK = slices.Concat(peers.All, []peers.SDK{peers.GoCompat, peers.JSCompat})
+
+// TestOfficialClients runs cmd/server as a user would, on its default store, and has the client of
+// each official SDK find it from its card and run every scenario on every transport that it has.
+func TestOfficialClients(t *testing.T) {
+	t.Parallel()
+	for mode, key := range map[string]string{"local": "", "API key": "0123456789abcdef0123456789abcdef"} {
+		t.Run(mode, func(t *testing.T) {
+			t.Parallel()
+			var env []string
+			if key != "" {
+				env = []string{"PARLEY_API_KEYS=tester:" + key}
+			}
+			server := peers.StartCommand(t, env, "server")
+			witness := clients.New(t, peers.Go, clients.Target{URL: server.URL, Transport: peers.JSONRPC, APIKey: key})
+			for _, sdk := range everySDK {
+				for _, transport := range sdk.Transports {
+					t.Run(sdk.Name+"/"+transport, func(t *testing.T) {
+						t.Parallel()
+						runSDKScenarios(t, sdk, clients.Target{URL: server.URL, Transport: transport, APIKey: key}, witness)
+					})
+				}
+			}
+		})
+	}
+}
+
+func runSDKScenarios(t *testing.T, sdk peers.SDK, target clients.Target, witness clients.Client) {
+	client := clients.New(t, sdk, target)
+	for name, scenario := range sdkScenarios {
+		t.Run(name, func(t *testing.T) { scenario(newSDKSession(t, sdk, client, witness)) })
+	}
+	if target.APIKey == "" {
+		return
+	}
+	for reason, key := range map[string]string{"needs credentials": "", "key is not valid": "wrong"} {
+		t.Run(reason, func(t *testing.T) {
+			target.APIKey = key
+			newSDKSession(t, sdk, clients.New(t, sdk, target), nil).failsWith(sdkText(clients.Send, "hello"), reason)
+		})
+	}
+}
+
 // TestPeers proves the peers' demo agents, apart from Parley: each SDK's client uses that SDK's server.
 func TestPeers(t *testing.T) {
 	t.Parallel()
-	for _, sdk := range append(peers.All, peers.GoCompat, peers.JSCompat) {
+	for _, sdk := range everySDK {
 		t.Run(sdk.Name, func(t *testing.T) {
 			t.Parallel()
 			server := peers.Start(t, sdk)
 			for _, transport := range sdk.Transports {
 				client := clients.New(t, sdk, clients.Target{URL: server.URL, Transport: transport})
 				for _, name := range []string{"send and get", "binary file", "message", "fail", "stream", "two turns"} {
-					t.Run(transport+"/"+name, func(t *testing.T) {
-						t.Parallel()
-						sdkScenarios[name](newSDKSession(t, sdk, client, nil))
-					})
+					t.Run(transport+"/"+name, func(t *testing.T) { sdkScenarios[name](newSDKSession(t, sdk, client, nil)) })
 				}
 			}
 		})

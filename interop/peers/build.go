@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -94,9 +95,9 @@ func Node(script string, args ...string) (*exec.Cmd, error) {
 	return cmd, nil
 }
 
-func serveNode(script string, args ...string) func() (*Server, error) {
-	return func() (*Server, error) {
-		cmd, err := Node(script, args...)
+func serveNode(script string, args ...string) func(int) (*Server, error) {
+	return func(stored int) (*Server, error) {
+		cmd, err := Node(script, append([]string{"--stored", strconv.Itoa(stored)}, args...)...)
 		if err != nil {
 			return nil, err
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"net/http"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
@@ -15,10 +16,14 @@ import (
 	"google.golang.org/grpc"
 )
 
-func serveGo(compat bool) func() (*Server, error) {
-	return func() (*Server, error) {
+func serveGo(compat bool) func(int) (*Server, error) {
+	return func(stored int) (*Server, error) {
+		handler, err := goHandler(stored)
+		if err != nil {
+			return nil, err
+		}
 		return listen(func(mux *http.ServeMux, rpc *grpc.Server, url, grpcAddr string) {
-			handler, card := goHandler(), goCard(url, grpcAddr)
+			card := goCard(url, grpcAddr)
 			mux.Handle("/a2a/jsonrpc", a2asrv.NewJSONRPCHandler(handler))
 			mux.Handle("/a2a/rest/", http.StripPrefix("/a2a/rest", a2asrv.NewRESTHandler(handler)))
 			grpcv1.NewHandler(handler).RegisterWith(rpc)
@@ -35,16 +40,30 @@ func serveGo(compat bool) func() (*Server, error) {
 	}
 }
 
-func goHandler() a2asrv.RequestHandler {
+func goHandler(stored int) (a2asrv.RequestHandler, error) {
 	// The default store lists tasks only for a named user.
 	tasks := taskstore.NewInMemory(&taskstore.InMemoryStoreConfig{
 		Authenticator: func(context.Context) (string, error) { return "tester", nil },
 	})
+	for range stored {
+		if _, err := tasks.Create(context.Background(), goFinishedTask()); err != nil {
+			return nil, err
+		}
+	}
 	sender := push.NewHTTPPushSender(&push.HTTPSenderConfig{AllowPrivateNetworks: true})
 	return a2asrv.NewHandler(a2asrv.AgentExecutorFunc(goExecute),
 		a2asrv.WithLogger(quiet),
 		a2asrv.WithTaskStore(tasks),
-		a2asrv.WithPushNotifications(push.NewInMemoryStore(), sender))
+		a2asrv.WithPushNotifications(push.NewInMemoryStore(), sender)), nil
+}
+
+func goFinishedTask() *a2a.Task {
+	task := &a2a.Task{ID: a2a.NewTaskID(), ContextID: a2a.NewContextID()}
+	text := a2a.NewTextPart("Stored as " + string(task.ID))
+	task.Status = a2a.TaskStatus{State: a2a.TaskStateCompleted, Timestamp: new(time.Now())}
+	task.History = []*a2a.Message{a2a.NewMessageForTask(a2a.MessageRoleUser, task, text)}
+	task.Artifacts = []*a2a.Artifact{a2a.NewArtifactEvent(task, text).Artifact}
+	return task
 }
 
 func goCard(url, grpcAddr string) *a2a.AgentCard {

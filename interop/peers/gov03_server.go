@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc"
 )
 
-func serveGoV03() (*Server, error) {
+func serveGoV03(int) (*Server, error) {
 	return listen(func(mux *http.ServeMux, rpc *grpc.Server, url, grpcAddr string) {
 		handler := a2asrv.NewHandler(goV03Executor{},
 			a2asrv.WithLogger(quiet),

@@ -1,7 +1,7 @@
 // Package peers runs the official A2A SDKs, as servers and as clients, and Parley's own commands,
 // for tests and benchmarks. Everything listens on loopback, on ports that the system picks.
 //
-// Each server runs the same agent as cmd/server, chosen by the message's first text part:
+// Each server runs the agent of cmd/server, which acts on each message's first text part:
 //
 //	/slow S         works for S seconds, then echoes; can be cancelled
 //	/stream N [MS]  appends N chunks ("0 ", "1 ", ...) to one artifact, MS milliseconds apart
@@ -31,23 +31,25 @@ type SDK struct {
 	Versions []string
 	// Transports holds the transports that it has, for each of those versions.
 	Transports []string
+	// Stored is how many finished tasks the server starts with. Only the v1.0 releases heed it.
+	Stored int
 
-	serve func() (*Server, error)
+	serve func(stored int) (*Server, error)
 }
 
 var (
 	// Go is a2a-go v2.7.0.
-	Go = SDK{"a2a-go-2.7.0", []string{"1.0"}, []string{JSONRPC, REST, GRPC}, serveGo(false)}
+	Go = SDK{"a2a-go-2.7.0", []string{"1.0"}, []string{JSONRPC, REST, GRPC}, 0, serveGo(false)}
 	// GoCompat is a2a-go v2.7.0 with its v0.3 compatibility layer.
-	GoCompat = SDK{"a2a-go-2.7.0-compat", []string{"1.0", "0.3"}, []string{JSONRPC, REST, GRPC}, serveGo(true)}
+	GoCompat = SDK{"a2a-go-2.7.0-compat", []string{"1.0", "0.3"}, []string{JSONRPC, REST, GRPC}, 0, serveGo(true)}
 	// GoV03 is a2a-go v0.3.15, which has no REST.
-	GoV03 = SDK{"a2a-go-0.3.15", []string{"0.3"}, []string{JSONRPC, GRPC}, serveGoV03}
+	GoV03 = SDK{"a2a-go-0.3.15", []string{"0.3"}, []string{JSONRPC, GRPC}, 0, serveGoV03}
 	// JS is @a2a-js/sdk 1.3.0.
-	JS = SDK{"a2a-js-1.3.0", []string{"1.0"}, []string{JSONRPC, REST, GRPC}, serveNode("server-v1.js")}
+	JS = SDK{"a2a-js-1.3.0", []string{"1.0"}, []string{JSONRPC, REST, GRPC}, 0, serveNode("server-v1.js")}
 	// JSCompat is @a2a-js/sdk 1.3.0 with its v0.3 compatibility layer.
-	JSCompat = SDK{"a2a-js-1.3.0-compat", []string{"1.0", "0.3"}, []string{JSONRPC, REST, GRPC}, serveNode("server-v1.js", "--compat")}
+	JSCompat = SDK{"a2a-js-1.3.0-compat", []string{"1.0", "0.3"}, []string{JSONRPC, REST, GRPC}, 0, serveNode("server-v1.js", "--compat")}
 	// JSV03 is @a2a-js/sdk 0.3.14.
-	JSV03 = SDK{"a2a-js-0.3.14", []string{"0.3"}, []string{JSONRPC, REST, GRPC}, serveNode("server-v03.js")}
+	JSV03 = SDK{"a2a-js-0.3.14", []string{"0.3"}, []string{JSONRPC, REST, GRPC}, 0, serveNode("server-v03.js")}
 
 	// All holds each release once, without the compatibility layers.
 	All = []SDK{Go, GoV03, JS, JSV03}
@@ -59,6 +61,8 @@ type Server struct {
 	URL string
 	// PID is the server's process, or zero if it runs in this one.
 	PID int
+	// Exited is closed when that process has ended.
+	Exited <-chan struct{}
 
 	stop func()
 }
@@ -68,7 +72,7 @@ func (s *Server) Stop() { s.stop() }
 
 // Serve starts the SDK's server: in this process if the SDK is for Go, in a child process otherwise.
 func (s SDK) Serve() (*Server, error) {
-	server, err := s.serve()
+	server, err := s.serve(s.Stored)
 	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", s.Name, err)
 	}

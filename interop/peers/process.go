@@ -16,13 +16,15 @@ const (
 var loopbackOrigin = regexp.MustCompile(`(http://(?:127\.0\.0\.1|localhost):\d+)\D`)
 
 // Spawn starts a server's process, and waits until it prints a loopback URL: its origin is the server's.
-// The process gets a standard input that stays open for as long as this process lives.
+// Unless cmd has one, it gets a standard input that stays open for as long as this process lives.
 func Spawn(cmd *exec.Cmd) (*Server, error) {
 	out := &output{url: make(chan string, 1)}
 	cmd.Stdout, cmd.Stderr = out, out
 	cmd.WaitDelay = time.Second
-	if _, err := cmd.StdinPipe(); err != nil {
-		return nil, err
+	if cmd.Stdin == nil {
+		if _, err := cmd.StdinPipe(); err != nil {
+			return nil, err
+		}
 	}
 	if err := cmd.Start(); err != nil {
 		return nil, err
@@ -38,7 +40,7 @@ func Spawn(cmd *exec.Cmd) (*Server, error) {
 	}
 	select {
 	case url := <-out.url:
-		return &Server{URL: url, PID: cmd.Process.Pid, stop: stop}, nil
+		return &Server{URL: url, PID: cmd.Process.Pid, Exited: exited, stop: stop}, nil
 	case <-exited:
 	case <-time.After(startTimeout):
 		stop()

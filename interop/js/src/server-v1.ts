@@ -1,4 +1,5 @@
 // The demo agent on @a2a-js/sdk 1.3.0. With --compat it serves v0.3 too.
+// With --stored N it starts with N finished tasks.
 import { randomUUID } from "node:crypto";
 import { parseArgs } from "node:util";
 import { AGENT_CARD_PATH, AgentCard, Artifact, Message, Part, Task, TaskState } from "a2a-sdk-v1";
@@ -13,6 +14,8 @@ import {
   InMemoryPushNotificationStore,
   InMemoryTaskStore,
   type RequestContext,
+  ServerCallContext,
+  UnauthenticatedUser,
 } from "a2a-sdk-v1/server";
 import { agentCardHandler, jsonRpcHandler, restHandler, UserBuilder } from "a2a-sdk-v1/server/express";
 import { A2AService, grpcService } from "a2a-sdk-v1/server/grpc";
@@ -87,7 +90,24 @@ const executor: AgentExecutor = {
   },
 };
 
-const { compat = false } = parseArgs({ options: { compat: { type: "boolean" } } }).values;
+function finishedTask(): Task {
+  const [id, contextId] = [randomUUID(), randomUUID()];
+  const parts = [{ text: `Stored as ${id}` }];
+  return Task.fromJSON({
+    id,
+    contextId,
+    status: { state: "TASK_STATE_COMPLETED", timestamp: new Date().toISOString() },
+    history: [{ messageId: randomUUID(), taskId: id, contextId, role: "ROLE_USER", parts }],
+    artifacts: [{ artifactId: randomUUID(), parts }],
+  });
+}
+
+const flags = { compat: { type: "boolean" }, stored: { type: "string" } } as const;
+const { compat = false, stored = "0" } = parseArgs({ options: flags }).values;
+const tasks = new InMemoryTaskStore();
+const anonymous = new ServerCallContext({ user: new UnauthenticatedUser() });
+for (let i = 0; i < Number(stored); i++) await tasks.save(finishedTask(), anonymous);
+
 const { app, url } = await listenHttp();
 const { rpc, address } = await listenGrpc();
 const card = AgentCard.fromJSON({
@@ -106,7 +126,7 @@ const card = AgentCard.fromJSON({
 });
 const webhooks = new InMemoryPushNotificationStore();
 const sender = compat ? createLegacyAwarePushNotificationSender(webhooks) : new DefaultPushNotificationSender(webhooks);
-const requestHandler = new DefaultRequestHandler(card, new InMemoryTaskStore(), executor, undefined, webhooks, sender);
+const requestHandler = new DefaultRequestHandler(card, tasks, executor, undefined, webhooks, sender);
 const legacyCompat = { enabled: compat };
 const options = { requestHandler, userBuilder: UserBuilder.noAuthentication, legacyCompat };
 app.use(`/${AGENT_CARD_PATH}`, agentCardHandler({ agentCardProvider: requestHandler, legacyCompat }));
