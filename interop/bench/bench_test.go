@@ -1,0 +1,89 @@
+package main
+
+import (
+	"encoding/xml"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/parley-a2a/parley/a2a"
+	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
+)
+
+func TestMain(m *testing.M) {
+	if os.Getenv(roleVariable) != "" {
+		main()
+		return
+	}
+	os.Exit(m.Run())
+}
+
+// TestEveryRow runs each row briefly, and judges no figure.
+func TestEveryRow(t *testing.T) {
+	t.Parallel()
+	var out strings.Builder
+	o := parseFlags([]string{"-duration=1ms", "-scale=0.005", "-servers=^(parley-memory|floor|.*-client)$", "-dir", t.TempDir()})
+	if err := run(t.Context(), o, &out); err != nil {
+		t.Fatal(err)
+	}
+	for _, row := range rows {
+		if !strings.Contains(out.String(), "| "+row.name+" ") {
+			t.Errorf("row %s is missing from:\n%s", row.name, &out)
+		}
+	}
+}
+
+func TestOutputFiles(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	o := parseFlags([]string{
+		"-duration=1ms", "-rows=^send-jsonrpc$", "-servers=a2a-go|sqlite|jwt",
+		"-cpuprofile", dir, "-markdown", filepath.Join(dir, "out.md"), "-svg", filepath.Join(dir, "out.svg"),
+	})
+	if err := run(t.Context(), o, t.Output()); err != nil {
+		t.Fatal(err)
+	}
+	read := func(name string) []byte {
+		data, err := os.ReadFile(filepath.Join(dir, name))
+		if len(data) == 0 {
+			t.Fatalf("%s is empty (error %v)", name, err)
+		}
+		return data
+	}
+	read("send-jsonrpc.parley-sqlite.prof")
+	if text := string(read("out.md")); !strings.Contains(text, "at least 5x") || strings.Contains(text, "failed") {
+		t.Errorf("the tables lack the goal, or hold a failure:\n%s", text)
+	}
+	var chart struct {
+		Bars []struct{} `xml:"g>rect"`
+	}
+	if err := xml.Unmarshal(read("out.svg"), &chart); err != nil || len(chart.Bars) != 2 {
+		t.Errorf("the chart has %d bars (error %v), want 2", len(chart.Bars), err)
+	}
+}
+
+func TestWrongRepliesAreCaught(t *testing.T) {
+	t.Parallel()
+	task := func(state a2a.State, text string) *a2a.Task {
+		return &a2a.Task{Id: "t", Status: &a2av1.TaskStatus{State: state}, Artifacts: []*a2a.Artifact{{Parts: []*a2a.Part{a2a.Text(text)}}}}
+	}
+	for name, test := range map[string]struct {
+		task  *a2a.Task
+		right bool
+	}{
+		"right":      {task(a2a.StateCompleted, "0 1 "), true},
+		"unfinished": {task(a2a.StateWorking, "0 1 "), false},
+		"reordered":  {task(a2a.StateCompleted, "1 0 "), false},
+		"no task":    {nil, false},
+	} {
+		_, streamErr := follow(func(yield func(*a2a.Event, error) bool) {
+			if test.task != nil {
+				yield(&a2a.Event{Payload: &a2av1.StreamResponse_Task{Task: test.task}}, nil)
+			}
+		}, 2, nil)
+		if sendErr := checkEcho(test.task, a2a.Text("0 1 ")); (sendErr == nil) != test.right || (streamErr == nil) != test.right {
+			t.Errorf("%s: a send gave %v and a stream %v", name, sendErr, streamErr)
+		}
+	}
+}

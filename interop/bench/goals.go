@@ -1,0 +1,94 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"time"
+)
+
+// A goal bounds a figure. The figure is NaN if the run lacks what it is made of.
+type goal struct {
+	what, server string
+	got, limit   float64
+	unit         string
+	atMost       bool
+}
+
+func (g goal) met() bool {
+	if g.atMost {
+		return g.got <= g.limit
+	}
+	return g.got >= g.limit
+}
+
+func (r *report) goals() []goal {
+	var goals []goal
+	for _, server := range []string{memory, sqlite} {
+		goals = append(goals, r.goalsOf(server)...)
+	}
+	for _, transport := range []string{"jsonrpc", "rest", "grpc"} {
+		row := "client-" + transport
+		goals = append(goals, goal{row + ": a2a-go's CPU over ours", ownClient, r.cpu(row, goClient) / r.cpu(row, ownClient), 2, "x", false})
+	}
+	added := (r.figure("lone", front, p50) - r.figure("lone", memory, p50)) / float64(time.Millisecond)
+	syncs := (r.figure("lone", sqlite, p50) - r.figure("lone", memory, p50)) / float64(r.syncTime)
+	return append(goals,
+		goal{"lone: p50 added by the front", front, added, 1, " ms", true},
+		goal{"lone: p50 above the memory store's, in syncs of this disk", sqlite, syncs, 2, "", true})
+}
+
+func (r *report) goalsOf(server string) []goal {
+	var goals []goal
+	atLeast := func(what string, got, limit float64) {
+		goals = append(goals, goal{what, server, got, limit, "x", false})
+	}
+	atMost := func(what string, got, limit float64) {
+		goals = append(goals, goal{what, server, got, limit, "x", true})
+	}
+	for _, row := range rows {
+		ours := r.cpu(row.name, server)
+		if limit, ok := row.goals[server]; ok {
+			atLeast(row.name+": a2a-go's CPU over ours", r.cpu(row.name, goSDK)/ours, limit)
+		}
+		if row.beatPeers {
+			atLeast(row.name+": the better peer's CPU over ours", r.betterPeer(row.name)/ours, 2)
+		}
+	}
+	for _, row := range []string{"send-jsonrpc", "send-rest", "send-grpc"} {
+		atMost(row+": CPU of v0.3 over v1.0", r.cpu(row+"-v03", server)/r.cpu(row, server), 1.15)
+	}
+	for _, row := range []string{"chunks", "hooks"} {
+		atMost(row+": a chunk's CPU in the long stream over the short", r.cpu(row+"-100k", server)/r.cpu(row+"-1k", server), 1.5)
+	}
+	atMost("idle: a subscriber's memory over the floor's", r.figure("idle", server, growth)/r.figure("idle", floor, growth), 1.3)
+	atMost("file-20m-once: added memory over the file's size", r.figure("file-20m-once", server, growth)/largeFile, 5)
+	atMost("token: p50 of the first token over the pause after it", r.figure("token", server, p50)/float64(tokenPause), 0.5)
+	return goals
+}
+
+// betterPeer returns the least CPU of the peers that passed the row, or NaN if one of them was not run.
+func (r *report) betterPeer(row string) float64 {
+	best := math.NaN()
+	for _, peer := range []string{goSDK, jsSDK} {
+		if r.find(row, peer) == nil {
+			return math.NaN()
+		}
+		if cpu := r.cpu(row, peer); math.IsNaN(best) || cpu < best {
+			best = cpu
+		}
+	}
+	return best
+}
+
+func (r *report) goalTable() string {
+	table := newTable("goal", "server", "measured", "limit", "result")
+	for _, g := range r.goals() {
+		if math.IsNaN(g.got) {
+			continue
+		}
+		bound := map[bool]string{true: "at most", false: "at least"}[g.atMost]
+		verdict := map[bool]string{true: "met", false: "MISSED"}[g.met()]
+		table.add(g.what, g.server, number(g.got)+g.unit, fmt.Sprintf("%s %g%s", bound, g.limit, g.unit), verdict)
+	}
+	return table.String()
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/parley-a2a/parley/client"
+)
+
+// A row is one kind of work.
+type row struct {
+	name, title string
+	// unit is what the work is counted in. The default is "call".
+	unit string
+	// The surface. The default is JSON-RPC 1.0.
+	transport, version string
+	connections        int
+	servers            []string
+	prepare            func(*trial) (operation, error)
+
+	// stored is how many tasks the server holds at the start.
+	stored int
+	// times, if set, is a number of operations to do on a cold server, in place of a timed load.
+	times int
+	// holds says that each operation leaves its stream open.
+	holds      bool
+	showGrowth bool
+
+	// goals holds the least ratio of a2a-go's CPU to a server's.
+	goals map[string]float64
+	// beatPeers asks for half the CPU of the better peer.
+	beatPeers bool
+}
+
+const (
+	largeFile  = 20_000_000
+	tokenPause = 50 * time.Millisecond
+)
+
+var (
+	parleys   = []string{memory, sqlite}
+	withPeers = []string{goSDK, jsSDK, memory, sqlite}
+	withFloor = []string{goSDK, jsSDK, memory, sqlite, floor}
+	allStores = []string{goSDK, jsSDK, memory, sqlite, floor, postgres, replicas}
+)
+
+func goals(inMemory, onSQLite float64) map[string]float64 {
+	return map[string]float64{memory: inMemory, sqlite: onSQLite}
+}
+
+func send(name, title, transport, version string, goals map[string]float64, servers ...string) row {
+	return row{
+		name: name, title: "blocking send, " + title + " " + version, transport: transport, version: version,
+		connections: 64, servers: servers, prepare: just(sendText), goals: goals,
+	}
+}
+
+func clientSend(name, title, transport string) row {
+	return row{
+		name: name, title: "the client's side of a send, " + title, transport: transport,
+		connections: 16, servers: []string{goClient, ownClient}, prepare: just(sendText),
+	}
+}
+
+var rows = withDefaults([]row{
+	send("send-jsonrpc", "JSON-RPC", client.JSONRPC, "1.0", goals(12, 5), append([]string{jwt}, allStores...)...),
+	send("send-jsonrpc-v03", "JSON-RPC", client.JSONRPC, "0.3", goals(12, 5), withFloor...),
+	send("send-rest", "REST", client.REST, "1.0", goals(12, 5), withFloor...),
+	send("send-rest-v03", "REST", client.REST, "0.3", goals(12, 5), withFloor...),
+	send("send-grpc", "gRPC", client.GRPC, "1.0", goals(6, 4), withFloor...),
+	send("send-grpc-v03", "gRPC", client.GRPC, "0.3", goals(6, 4), withFloor...),
+	{name: "get", title: "get one of 1,000 tasks", connections: 64, servers: allStores, prepare: getTask, goals: goals(6, 4)},
+	{
+		name: "list", title: "list a page of 50, 100,000 stored", connections: 8, stored: 100_000,
+		servers: withFloor, prepare: listTasks, goals: goals(150, 100),
+	},
+	{
+		name: "stream", title: "one stream of 1,000 chunks", unit: "stream",
+		servers: allStores, prepare: just(streamOf(1000)), goals: goals(100, 50),
+	},
+	{name: "file-1m", title: "send with a 1 MiB file", connections: 4, servers: withFloor, prepare: sendFile(1 << 20), goals: goals(12, 6)},
+
+	{name: "file-20m", title: "send with a 20 MB file", servers: withFloor, prepare: sendFile(largeFile), beatPeers: true},
+	{name: "data", title: "send with 100 KB of nested data", connections: 4, servers: withFloor, prepare: sendData, beatPeers: true},
+	{name: "turns", title: "a task of 200 turns", unit: "task", servers: withPeers, prepare: just(converse), beatPeers: true},
+	{name: "fanout", title: "1,000 subscribers to one busy task", unit: "event", times: 1, servers: withPeers, prepare: fanOut, beatPeers: true},
+
+	{name: "chunks-1k", title: "a stream of 1,000 chunks", unit: "chunk", servers: parleys, prepare: chunks(1000)},
+	{name: "chunks-100k", title: "a stream of 100,000 chunks", unit: "chunk", servers: parleys, prepare: chunks(100_000)},
+	{name: "hooks-1k", title: "1,000 chunks, a webhook of each version", unit: "chunk", servers: parleys, prepare: hookedChunks(1000)},
+	{name: "hooks-100k", title: "100,000 chunks, a webhook of each version", unit: "chunk", times: 1, servers: parleys, prepare: hookedChunks(100_000)},
+
+	{
+		name: "idle", title: "10,000 idle subscribers", unit: "subscriber", connections: 16, times: 10_000,
+		holds: true, showGrowth: true, servers: withFloor, prepare: idleSubscriber,
+	},
+	{name: "file-20m-once", title: "a 20 MB file on a cold server", times: 1, showGrowth: true, servers: withPeers, prepare: sendFile(largeFile)},
+	{name: "lone", title: "blocking send from a lone client", servers: append([]string{postgres, front}, withFloor...), prepare: just(sendText)},
+	{name: "token", title: "time to a token that is 50 ms before the next", unit: "stream", connections: 8, servers: withPeers, prepare: just(firstToken)},
+	{
+		name: "webhooks", title: "send with a webhook", unit: "delivery", connections: 64,
+		servers: append([]string{postgres, replicas}, withPeers...), prepare: sendWithWebhook,
+	},
+
+	clientSend("client-jsonrpc", "JSON-RPC", client.JSONRPC),
+	clientSend("client-rest", "REST", client.REST),
+	clientSend("client-grpc", "gRPC", client.GRPC),
+})
+
+func withDefaults(rows []row) []row {
+	for i := range rows {
+		r := &rows[i]
+		r.unit, r.connections = cmp.Or(r.unit, "call"), cmp.Or(r.connections, 1)
+		r.transport, r.version = cmp.Or(r.transport, client.JSONRPC), cmp.Or(r.version, "1.0")
+	}
+	return rows
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http/httptest"
+	"sync"
+
+	"github.com/parley-a2a/parley/a2a"
+	"github.com/parley-a2a/parley/client"
+	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
+)
+
+// A receiver is a webhook that counts each task's deliveries.
+type receiver struct {
+	url   string
+	mu    sync.Mutex
+	tasks map[string]*deliveries
+}
+
+type deliveries struct {
+	count     int
+	completed chan int // gets the count when the task has completed
+}
+
+const webhookToken = "bench"
+
+func newReceiver(t *trial) *receiver {
+	r := &receiver{tasks: map[string]*deliveries{}}
+	server := httptest.NewServer(&client.Webhook{Token: webhookToken, Handle: r.handle})
+	t.cleanup(server.Close)
+	r.url = server.URL
+	return r
+}
+
+func (r *receiver) config(taskID string) *a2av1.TaskPushNotificationConfig {
+	return &a2av1.TaskPushNotificationConfig{TaskId: taskID, Url: r.url, Token: webhookToken}
+}
+
+func (r *receiver) of(taskID string) *deliveries {
+	if r.tasks[taskID] == nil {
+		r.tasks[taskID] = &deliveries{completed: make(chan int, 1)}
+	}
+	return r.tasks[taskID]
+}
+
+func (r *receiver) handle(_ context.Context, n *client.Notification) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	d := r.of(n.TaskID)
+	d.count++
+	status := n.Event.GetStatusUpdate().GetStatus()
+	if status == nil {
+		status = n.Event.GetTask().GetStatus()
+	}
+	if status.GetState() == a2a.StateCompleted && len(d.completed) == 0 {
+		d.completed <- d.count
+	}
+	return nil
+}
+
+// await returns the number of a task's deliveries, once one has said that it is completed.
+func (r *receiver) await(ctx context.Context, taskID string) (int, error) {
+	r.mu.Lock()
+	completed := r.of(taskID).completed
+	r.mu.Unlock()
+	select {
+	case count := <-completed:
+		return count, nil
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
+}
+
+func sendWithWebhook(t *trial) (operation, error) {
+	webhook := newReceiver(t)
+	return func(ctx context.Context, c *client.Client, n int) (sample, error) {
+		req := answer("", textFor(n))
+		req.Configuration = &a2av1.SendMessageConfiguration{TaskPushNotificationConfig: webhook.config("")}
+		task, err := echo(ctx, c, req)
+		if err != nil {
+			return sample{}, err
+		}
+		count, err := webhook.await(ctx, task.Id)
+		return sample{units: count}, err
+	}, nil
+}
+
+// hookedChunks streams from a task that has a webhook of each version, and waits for both.
+func hookedChunks(count int) func(*trial) (operation, error) {
+	return func(t *trial) (operation, error) {
+		chunks, current, legacy := t.scaled(count), newReceiver(t), newReceiver(t)
+		v03, err := t.dial(client.WithVersion("0.3"))
+		return func(ctx context.Context, c *client.Client, _ int) (sample, error) {
+			id, err := ask(ctx, c, "")
+			if err != nil {
+				return sample{}, err
+			}
+			for c, webhook := range map[*client.Client]*receiver{c: current, v03: legacy} {
+				if _, err := c.CreateTaskPushNotificationConfig(ctx, webhook.config(id)); err != nil {
+					return sample{}, err
+				}
+			}
+			if err := streamTurn(ctx, c, id, chunks); err != nil {
+				return sample{}, err
+			}
+			if _, err := legacy.await(ctx, id); err != nil {
+				return sample{}, err
+			}
+			got, err := current.await(ctx, id)
+			if err == nil && got < chunks {
+				err = fmt.Errorf("%d chunks came in %d deliveries", chunks, got)
+			}
+			return sample{units: chunks}, err
+		}, err
+	}
+}
