@@ -176,10 +176,11 @@ func (s sdkSession) fails(call clients.Call, want error) {
 	}
 }
 
-// failsWith checks the server's reason, for an error that the SDKs have no common type for.
-func (s sdkSession) failsWith(call clients.Call, reason string) {
+// refused checks for a failure to authenticate, which the SDKs have no common type for. They give
+// the server's reason, but for a2a-go on JSON-RPC, which gives the HTTP status.
+func (s sdkSession) refused(call clients.Call, reason string) {
 	s.Helper()
-	if _, err := s.try(call); err == nil || !strings.Contains(err.Error(), reason) {
+	if _, err := s.try(call); err == nil || !strings.Contains(err.Error(), reason) && !strings.Contains(err.Error(), "401 Unauthorized") {
 		s.Fatalf("%s gave error %v, want %q in it", call.Op, err, reason)
 	}
 }

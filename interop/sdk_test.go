@@ -46,7 +46,7 @@ func runSDKScenarios(t *testing.T, sdk peers.SDK, target clients.Target, witness
 	for reason, key := range map[string]string{"needs credentials": "", "key is not valid": "wrong"} {
 		t.Run(reason, func(t *testing.T) {
 			target.APIKey = key
-			newSDKSession(t, sdk, clients.New(t, sdk, target), nil).failsWith(sdkText(clients.Send, "hello"), reason)
+			newSDKSession(t, sdk, clients.New(t, sdk, target), nil).refused(sdkText(clients.Send, "hello"), reason)
 		})
 	}
 }
