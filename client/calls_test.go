@@ -34,9 +34,6 @@ func TestSend(t *testing.T) {
 				a2a.FileURL("b.txt", "text/plain", "https://example.com/b"),
 				&a2a.Part{Content: &a2av1.Part_Data{Data: structpb.NewNullValue()}},
 				&a2a.Part{Content: &a2av1.Part_Data{Data: structpb.NewStructValue(&structpb.Struct{})}})
-			for _, part := range req.Message.Parts[:2] {
-				part.MediaType = ""
-			}
 			before := proto.Clone(req)
 			resp, err := c.SendMessage(t.Context(), req)
 			task := wantTask(t, resp, err, a2a.StateCompleted, a2a.TextOf(req.Message.Parts))
@@ -161,11 +158,11 @@ func TestPushConfigs(t *testing.T) {
 
 		c, ctx := dial(t, server.URL(), s.options()...), t.Context()
 		task := begin(t, c, "/slow 600").Id
-		config := &a2av1.TaskPushNotificationConfig{TaskId: task, Id: "a/b", Url: hook.URL, Token: "secret"}
+		config := &a2av1.TaskPushNotificationConfig{TaskId: task, Id: "hook 1", Url: hook.URL, Token: "secret"}
 		if got, err := c.CreateTaskPushNotificationConfig(ctx, config); err != nil || !proto.Equal(got, config) {
 			t.Fatalf("created %v, %v", got, err)
 		}
-		got, err := c.GetTaskPushNotificationConfig(ctx, &a2av1.GetTaskPushNotificationConfigRequest{TaskId: task, Id: "a/b"})
+		got, err := c.GetTaskPushNotificationConfig(ctx, &a2av1.GetTaskPushNotificationConfigRequest{TaskId: task, Id: "hook 1"})
 		if err != nil || !proto.Equal(got, config) {
 			t.Errorf("got %v, %v", got, err)
 		}
@@ -185,7 +182,7 @@ func TestPushConfigs(t *testing.T) {
 			if err != nil || len(page.Configs) != want {
 				t.Errorf("listed %v, %v, want %d", page, err, want)
 			}
-			if err := c.DeleteTaskPushNotificationConfig(ctx, &a2av1.DeleteTaskPushNotificationConfigRequest{TaskId: task, Id: "a/b"}); err != nil {
+			if err := c.DeleteTaskPushNotificationConfig(ctx, &a2av1.DeleteTaskPushNotificationConfigRequest{TaskId: task, Id: "hook 1"}); err != nil {
 				t.Error(err)
 			}
 		}
@@ -226,12 +223,14 @@ func TestTenant(t *testing.T) {
 	other := parley.AgentFunc(func(_ context.Context, turn *parley.Turn) error { return turn.WriteText("other") })
 	server := serve(t, parley.WithAgent("acme", &parley.Card{Name: "Other", Description: "Another."}, other))
 	onEachSurface(t, func(t *testing.T, s surface) {
-		resp, err := dial(t, server.URL()+"/acme", s.options()...).SendMessage(t.Context(), say("hi"))
-		wantTask(t, resp, err, a2a.StateCompleted, "other")
+		if s != (surface{"0.3", client.GRPC}) { // It has neither a path nor a field for a tenant.
+			resp, err := dial(t, server.URL()+"/acme", s.options()...).SendMessage(t.Context(), say("hi"))
+			wantTask(t, resp, err, a2a.StateCompleted, "other")
+		}
 
 		c, err := client.Dial(t.Context(), server.URL(), s.options(client.WithTenant("acme"))...)
 		if s.version == "1.0" {
-			resp, err = c.SendMessage(t.Context(), say("hi"))
+			resp, err := c.SendMessage(t.Context(), say("hi"))
 			wantTask(t, resp, err, a2a.StateCompleted, "other")
 			return
 		}

@@ -1,20 +1,25 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 
 	"connectrpc.com/connect/v2"
 	"connectrpc.com/connect/v2/connecthttp"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/parley-a2a/parley/a2a"
 	"github.com/parley-a2a/parley/internal/wireerr"
 )
+
+const grpcContentType = "application/grpc"
 
 type grpcBinding struct {
 	client *connect.Client
@@ -27,25 +32,40 @@ func newGRPCBinding(client *http.Client, endpoint *url.URL, limit int) *grpcBind
 	return &grpcBinding{client: connect.NewClient(transport), limit: limit}
 }
 
-// A grpcDoer reads a reply that is not gRPC, such as a proxy's 401, as any other
-// HTTP error. Connect would keep only a guess at its status.
+// A grpcDoer gives the [grpcReply] in a request's context the HTTP facts that
+// Connect would hide: to Connect a lost connection, a proxy's 401 and the agent's
+// own answer are all a status.
 type grpcDoer struct{ client *http.Client }
+
+type replyKey struct{}
 
 func (d grpcDoer) Do(req *http.Request) (*http.Response, error) {
 	resp, err := d.client.Do(req) //nolint:gosec // The card or the caller chose the URL.
-	if err == nil && resp.StatusCode != http.StatusOK {
-		defer resp.Body.Close()
-		return nil, refusal(resp)
+	if err != nil {
+		return nil, err
 	}
-	return resp, err
+	kind := resp.Header.Get("Content-Type")
+	switch {
+	case resp.StatusCode != http.StatusOK:
+		err = refusal(resp)
+	case !strings.HasPrefix(kind, grpcContentType):
+		err = invalidReply(fmt.Sprintf("it is %q, not gRPC", kind))
+	default:
+		if reply, ok := req.Context().Value(replyKey{}).(*grpcReply); ok {
+			reply.resp.Store(resp)
+		}
+		return resp, nil
+	}
+	_ = resp.Body.Close()
+	return nil, err
 }
 
 func (b *grpcBinding) open(ctx context.Context, r *request, header http.Header, stream bool) (reply, error) {
-	callCtx, info := connect.NewClientContext(ctx)
+	reply := &grpcReply{binding: b, ctx: ctx}
+	callCtx, info := connect.NewClientContext(context.WithValue(ctx, replyKey{}, reply))
 	for key, values := range header {
 		info.RequestHeader().SetValues(key, values)
 	}
-	reply := &grpcReply{binding: b, ctx: ctx, info: info}
 	spec := connect.Spec{Procedure: r.procedure}
 	if stream {
 		spec.StreamType = connect.StreamTypeServer
@@ -60,13 +80,19 @@ func (b *grpcBinding) open(ctx context.Context, r *request, header http.Header, 
 type grpcReply struct {
 	binding *grpcBinding
 	ctx     context.Context //nolint:containedctx // That of the request, which the reply is a part of.
-	info    *connect.CallInfo
+	resp    atomic.Pointer[http.Response]
 	stream  connect.ClientStream
 }
 
-func (r *grpcReply) header() http.Header { return maps.Collect(r.info.ResponseHeader().All()) }
-func (r *grpcReply) eventID() string     { return "" }
-func (r *grpcReply) close()              { _ = r.stream.Close() }
+func (r *grpcReply) header() http.Header {
+	if resp := r.resp.Load(); resp != nil {
+		return resp.Header
+	}
+	return nil
+}
+
+func (r *grpcReply) eventID() string { return "" }
+func (r *grpcReply) close()          { _ = r.stream.Close() }
 
 func (r *grpcReply) receive(into any) error {
 	if err := r.stream.Receive(into); err != nil {
@@ -75,18 +101,35 @@ func (r *grpcReply) receive(into any) error {
 	return nil
 }
 
+// failed reports whether the agent ended the call with a status other than OK.
+func (r *grpcReply) failed() bool {
+	resp := r.resp.Load()
+	return resp != nil && cmp.Or(resp.Trailer.Get("Grpc-Status"), resp.Header.Get("Grpc-Status"), "0") != "0"
+}
+
 func (r *grpcReply) classify(err error) error {
 	status, isStatus := errors.AsType[*connect.Error](err)
-	answer, answered := errors.AsType[*a2a.Error](wireerr.FromGRPC(err))
+	refused, isRefusal := errors.AsType[*a2a.Error](err)
+	_, bounded := r.ctx.Deadline()
 	switch {
 	case r.ctx.Err() != nil:
 		return r.ctx.Err()
-	case answered:
-		return answer
+	case isRefusal:
+		return refused
 	case !isStatus && errors.Is(err, io.EOF):
 		return io.EOF
-	case isStatus && status.Code() == connect.CodeResourceExhausted:
+	case !isStatus:
+	case status.Code() == connect.CodeDeadlineExceeded && bounded && r.resp.Load() != nil:
+		// The agent was told the deadline, and noticed it first.
+		return context.DeadlineExceeded
+	case r.failed():
+		return wireerr.FromGRPC(err)
+	case status.Code() == connect.CodeResourceExhausted:
 		return tooLarge(r.binding.limit)
+	case errors.Is(err, proto.Error):
+		return invalidReply(status.Message())
+	case status.Unwrap() != nil:
+		err = status.Unwrap()
 	}
 	return unreachable(r.ctx, err)
 }

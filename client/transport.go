@@ -58,7 +58,7 @@ func (t *splitTransport) CloseIdleConnections() {
 }
 
 func isGRPC(req *http.Request) bool {
-	return strings.HasPrefix(req.Header.Get("Content-Type"), "application/grpc")
+	return strings.HasPrefix(req.Header.Get("Content-Type"), grpcContentType)
 }
 
 // transportFor returns the RoundTripper that the options ask for, and a function
