@@ -8,4 +8,7 @@ const (
 	// ExtensionIdempotency says that a send repeated with its Idempotency-Key
 	// header does not run the agent again.
 	ExtensionIdempotency = "https://github.com/parley-a2a/parley/extensions/idempotency/v1"
+	// ExtensionTypedSkills has, in its params, JSON Schemas of the input and output
+	// of skills that are called with a data part.
+	ExtensionTypedSkills = "https://github.com/parley-a2a/parley/extensions/typed-skills/v1"
 )

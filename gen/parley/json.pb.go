@@ -84,65 +84,65 @@ var file_parley_json_proto_extTypes = []protoimpl.ExtensionInfo{
 	{
 		ExtendedType:  (*descriptorpb.MessageOptions)(nil),
 		ExtensionType: (*JsonTag)(nil),
-		Field:         51000,
+		Field:         84370,
 		Name:          "parley.json_tag",
-		Tag:           "bytes,51000,opt,name=json_tag",
+		Tag:           "bytes,84370,opt,name=json_tag",
 		Filename:      "parley/json.proto",
 	},
 	{
 		ExtendedType:  (*descriptorpb.MessageOptions)(nil),
 		ExtensionType: (*bool)(nil),
-		Field:         51001,
+		Field:         84371,
 		Name:          "parley.json_unwrap",
-		Tag:           "varint,51001,opt,name=json_unwrap",
+		Tag:           "varint,84371,opt,name=json_unwrap",
 		Filename:      "parley/json.proto",
 	},
 	{
 		ExtendedType:  (*descriptorpb.OneofOptions)(nil),
 		ExtensionType: (*string)(nil),
-		Field:         51000,
+		Field:         84370,
 		Name:          "parley.json_discriminator",
-		Tag:           "bytes,51000,opt,name=json_discriminator",
+		Tag:           "bytes,84370,opt,name=json_discriminator",
 		Filename:      "parley/json.proto",
 	},
 	{
 		ExtendedType:  (*descriptorpb.OneofOptions)(nil),
 		ExtensionType: (*bool)(nil),
-		Field:         51001,
+		Field:         84371,
 		Name:          "parley.json_flatten",
-		Tag:           "varint,51001,opt,name=json_flatten",
+		Tag:           "varint,84371,opt,name=json_flatten",
 		Filename:      "parley/json.proto",
 	},
 	{
 		ExtendedType:  (*descriptorpb.OneofOptions)(nil),
 		ExtensionType: (*bool)(nil),
-		Field:         51002,
+		Field:         84372,
 		Name:          "parley.oneof_required",
-		Tag:           "varint,51002,opt,name=oneof_required",
+		Tag:           "varint,84372,opt,name=oneof_required",
 		Filename:      "parley/json.proto",
 	},
 	{
 		ExtendedType:  (*descriptorpb.FieldOptions)(nil),
 		ExtensionType: (*bool)(nil),
-		Field:         51000,
+		Field:         84370,
 		Name:          "parley.json_always",
-		Tag:           "varint,51000,opt,name=json_always",
+		Tag:           "varint,84370,opt,name=json_always",
 		Filename:      "parley/json.proto",
 	},
 	{
 		ExtendedType:  (*descriptorpb.FieldOptions)(nil),
 		ExtensionType: ([]string)(nil),
-		Field:         51001,
+		Field:         84371,
 		Name:          "parley.json_alias",
-		Tag:           "bytes,51001,rep,name=json_alias",
+		Tag:           "bytes,84371,rep,name=json_alias",
 		Filename:      "parley/json.proto",
 	},
 	{
 		ExtendedType:  (*descriptorpb.EnumValueOptions)(nil),
 		ExtensionType: ([]string)(nil),
-		Field:         51000,
+		Field:         84370,
 		Name:          "parley.json_spelling",
-		Tag:           "bytes,51000,rep,name=json_spelling",
+		Tag:           "bytes,84370,rep,name=json_spelling",
 		Filename:      "parley/json.proto",
 	},
 }
@@ -151,12 +151,12 @@ var file_parley_json_proto_extTypes = []protoimpl.ExtensionInfo{
 var (
 	// Written first in the object. On input it may be absent, but not different.
 	//
-	// optional parley.JsonTag json_tag = 51000;
+	// optional parley.JsonTag json_tag = 84370;
 	E_JsonTag = &file_parley_json_proto_extTypes[0]
 	// The message is written as the value of its only field, with no object
 	// around it. A message without fields is written as null.
 	//
-	// optional bool json_unwrap = 51001;
+	// optional bool json_unwrap = 84371;
 	E_JsonUnwrap = &file_parley_json_proto_extTypes[1]
 )
 
@@ -166,18 +166,18 @@ var (
 	// "kind" gives {"kind": "text", "text": "hi"}. On input it may be absent, but
 	// must agree with the field that is there.
 	//
-	// optional string json_discriminator = 51000;
+	// optional string json_discriminator = 84370;
 	E_JsonDiscriminator = &file_parley_json_proto_extTypes[2]
 	// The members of the chosen message are written straight into this object,
 	// beside any fields outside the oneof. Every choice must be a message with a
 	// json_tag, all with one key. On input without that key, the first choice
 	// whose REQUIRED members are all there is taken.
 	//
-	// optional bool json_flatten = 51001;
+	// optional bool json_flatten = 84371;
 	E_JsonFlatten = &file_parley_json_proto_extTypes[3]
 	// Validation fails unless one of the fields is set.
 	//
-	// optional bool oneof_required = 51002;
+	// optional bool oneof_required = 84372;
 	E_OneofRequired = &file_parley_json_proto_extTypes[4]
 )
 
@@ -186,11 +186,11 @@ var (
 	// The field is always written, and being empty does not fail validation, even
 	// if it is REQUIRED. An unset message is written as an empty one.
 	//
-	// optional bool json_always = 51000;
+	// optional bool json_always = 84370;
 	E_JsonAlways = &file_parley_json_proto_extTypes[5]
 	// More names under which the field is read.
 	//
-	// repeated string json_alias = 51001;
+	// repeated string json_alias = 84371;
 	E_JsonAlias = &file_parley_json_proto_extTypes[6]
 )
 
@@ -198,7 +198,7 @@ var (
 var (
 	// Spellings that replace the value's name. The first is written, all are read.
 	//
-	// repeated string json_spelling = 51000;
+	// repeated string json_spelling = 84370;
 	E_JsonSpelling = &file_parley_json_proto_extTypes[7]
 )
 
@@ -210,17 +210,17 @@ const file_parley_json_proto_rawDesc = "" +
 	"\aJsonTag\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:M\n" +
-	"\bjson_tag\x12\x1f.google.protobuf.MessageOptions\x18\xb8\x8e\x03 \x01(\v2\x0f.parley.JsonTagR\ajsonTag:B\n" +
-	"\vjson_unwrap\x12\x1f.google.protobuf.MessageOptions\x18\xb9\x8e\x03 \x01(\bR\n" +
+	"\bjson_tag\x12\x1f.google.protobuf.MessageOptions\x18\x92\x93\x05 \x01(\v2\x0f.parley.JsonTagR\ajsonTag:B\n" +
+	"\vjson_unwrap\x12\x1f.google.protobuf.MessageOptions\x18\x93\x93\x05 \x01(\bR\n" +
 	"jsonUnwrap:N\n" +
-	"\x12json_discriminator\x12\x1d.google.protobuf.OneofOptions\x18\xb8\x8e\x03 \x01(\tR\x11jsonDiscriminator:B\n" +
-	"\fjson_flatten\x12\x1d.google.protobuf.OneofOptions\x18\xb9\x8e\x03 \x01(\bR\vjsonFlatten:F\n" +
-	"\x0eoneof_required\x12\x1d.google.protobuf.OneofOptions\x18\xba\x8e\x03 \x01(\bR\roneofRequired:@\n" +
-	"\vjson_always\x12\x1d.google.protobuf.FieldOptions\x18\xb8\x8e\x03 \x01(\bR\n" +
+	"\x12json_discriminator\x12\x1d.google.protobuf.OneofOptions\x18\x92\x93\x05 \x01(\tR\x11jsonDiscriminator:B\n" +
+	"\fjson_flatten\x12\x1d.google.protobuf.OneofOptions\x18\x93\x93\x05 \x01(\bR\vjsonFlatten:F\n" +
+	"\x0eoneof_required\x12\x1d.google.protobuf.OneofOptions\x18\x94\x93\x05 \x01(\bR\roneofRequired:@\n" +
+	"\vjson_always\x12\x1d.google.protobuf.FieldOptions\x18\x92\x93\x05 \x01(\bR\n" +
 	"jsonAlways:>\n" +
 	"\n" +
-	"json_alias\x12\x1d.google.protobuf.FieldOptions\x18\xb9\x8e\x03 \x03(\tR\tjsonAlias:H\n" +
-	"\rjson_spelling\x12!.google.protobuf.EnumValueOptions\x18\xb8\x8e\x03 \x03(\tR\fjsonSpellingB2Z0github.com/parley-a2a/parley/gen/parley;parleypbb\x06proto3"
+	"json_alias\x12\x1d.google.protobuf.FieldOptions\x18\x93\x93\x05 \x03(\tR\tjsonAlias:H\n" +
+	"\rjson_spelling\x12!.google.protobuf.EnumValueOptions\x18\x92\x93\x05 \x03(\tR\fjsonSpellingB2Z0github.com/parley-a2a/parley/gen/parley;parleypbb\x06proto3"
 
 var (
 	file_parley_json_proto_rawDescOnce sync.Once

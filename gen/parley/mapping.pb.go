@@ -268,49 +268,49 @@ var file_parley_mapping_proto_extTypes = []protoimpl.ExtensionInfo{
 	{
 		ExtendedType:  (*descriptorpb.FileOptions)(nil),
 		ExtensionType: (*string)(nil),
-		Field:         51200,
+		Field:         84380,
 		Name:          "parley.translator",
-		Tag:           "bytes,51200,opt,name=translator",
+		Tag:           "bytes,84380,opt,name=translator",
 		Filename:      "parley/mapping.proto",
 	},
 	{
 		ExtendedType:  (*descriptorpb.MessageOptions)(nil),
 		ExtensionType: (*MessageMapping)(nil),
-		Field:         51200,
+		Field:         84380,
 		Name:          "parley.maps",
-		Tag:           "bytes,51200,opt,name=maps",
+		Tag:           "bytes,84380,opt,name=maps",
 		Filename:      "parley/mapping.proto",
 	},
 	{
 		ExtendedType:  (*descriptorpb.FieldOptions)(nil),
 		ExtensionType: (*FieldMapping)(nil),
-		Field:         51200,
+		Field:         84380,
 		Name:          "parley.map",
-		Tag:           "bytes,51200,opt,name=map",
+		Tag:           "bytes,84380,opt,name=map",
 		Filename:      "parley/mapping.proto",
 	},
 	{
 		ExtendedType:  (*descriptorpb.EnumValueOptions)(nil),
 		ExtensionType: (*string)(nil),
-		Field:         51200,
+		Field:         84380,
 		Name:          "parley.v1_value",
-		Tag:           "bytes,51200,opt,name=v1_value",
+		Tag:           "bytes,84380,opt,name=v1_value",
 		Filename:      "parley/mapping.proto",
 	},
 	{
 		ExtendedType:  (*descriptorpb.MethodOptions)(nil),
 		ExtensionType: (*string)(nil),
-		Field:         51200,
+		Field:         84380,
 		Name:          "parley.v1_method",
-		Tag:           "bytes,51200,opt,name=v1_method",
+		Tag:           "bytes,84380,opt,name=v1_method",
 		Filename:      "parley/mapping.proto",
 	},
 	{
 		ExtendedType:  (*descriptorpb.MethodOptions)(nil),
 		ExtensionType: (*string)(nil),
-		Field:         51201,
+		Field:         84381,
 		Name:          "parley.jsonrpc_method",
-		Tag:           "bytes,51201,opt,name=jsonrpc_method",
+		Tag:           "bytes,84381,opt,name=jsonrpc_method",
 		Filename:      "parley/mapping.proto",
 	},
 }
@@ -319,19 +319,19 @@ var file_parley_mapping_proto_extTypes = []protoimpl.ExtensionInfo{
 var (
 	// The Go type in internal/translators that gets this file's translators.
 	//
-	// optional string translator = 51200;
+	// optional string translator = 84380;
 	E_Translator = &file_parley_mapping_proto_extTypes[0]
 )
 
 // Extension fields to descriptorpb.MessageOptions.
 var (
-	// optional parley.MessageMapping maps = 51200;
+	// optional parley.MessageMapping maps = 84380;
 	E_Maps = &file_parley_mapping_proto_extTypes[1]
 )
 
 // Extension fields to descriptorpb.FieldOptions.
 var (
-	// optional parley.FieldMapping map = 51200;
+	// optional parley.FieldMapping map = 84380;
 	E_Map = &file_parley_mapping_proto_extTypes[2]
 )
 
@@ -339,7 +339,7 @@ var (
 var (
 	// The name of the v1.0 value, if it is another.
 	//
-	// optional string v1_value = 51200;
+	// optional string v1_value = 84380;
 	E_V1Value = &file_parley_mapping_proto_extTypes[3]
 )
 
@@ -347,11 +347,11 @@ var (
 var (
 	// The name of the v1.0 method, if it is another.
 	//
-	// optional string v1_method = 51200;
+	// optional string v1_method = 84380;
 	E_V1Method = &file_parley_mapping_proto_extTypes[4]
 	// The method's name in JSON-RPC, if it is not its own.
 	//
-	// optional string jsonrpc_method = 51201;
+	// optional string jsonrpc_method = 84381;
 	E_JsonrpcMethod = &file_parley_mapping_proto_extTypes[5]
 )
 
@@ -374,13 +374,13 @@ const file_parley_mapping_proto_rawDesc = "" +
 	"\x05loses\x18\b \x01(\tR\x05losesB\x05\n" +
 	"\x03how:>\n" +
 	"\n" +
-	"translator\x12\x1c.google.protobuf.FileOptions\x18\x80\x90\x03 \x01(\tR\n" +
+	"translator\x12\x1c.google.protobuf.FileOptions\x18\x9c\x93\x05 \x01(\tR\n" +
 	"translator:M\n" +
-	"\x04maps\x12\x1f.google.protobuf.MessageOptions\x18\x80\x90\x03 \x01(\v2\x16.parley.MessageMappingR\x04maps:G\n" +
-	"\x03map\x12\x1d.google.protobuf.FieldOptions\x18\x80\x90\x03 \x01(\v2\x14.parley.FieldMappingR\x03map:>\n" +
-	"\bv1_value\x12!.google.protobuf.EnumValueOptions\x18\x80\x90\x03 \x01(\tR\av1Value:=\n" +
-	"\tv1_method\x12\x1e.google.protobuf.MethodOptions\x18\x80\x90\x03 \x01(\tR\bv1Method:G\n" +
-	"\x0ejsonrpc_method\x12\x1e.google.protobuf.MethodOptions\x18\x81\x90\x03 \x01(\tR\rjsonrpcMethodB2Z0github.com/parley-a2a/parley/gen/parley;parleypbb\x06proto3"
+	"\x04maps\x12\x1f.google.protobuf.MessageOptions\x18\x9c\x93\x05 \x01(\v2\x16.parley.MessageMappingR\x04maps:G\n" +
+	"\x03map\x12\x1d.google.protobuf.FieldOptions\x18\x9c\x93\x05 \x01(\v2\x14.parley.FieldMappingR\x03map:>\n" +
+	"\bv1_value\x12!.google.protobuf.EnumValueOptions\x18\x9c\x93\x05 \x01(\tR\av1Value:=\n" +
+	"\tv1_method\x12\x1e.google.protobuf.MethodOptions\x18\x9c\x93\x05 \x01(\tR\bv1Method:G\n" +
+	"\x0ejsonrpc_method\x12\x1e.google.protobuf.MethodOptions\x18\x9d\x93\x05 \x01(\tR\rjsonrpcMethodB2Z0github.com/parley-a2a/parley/gen/parley;parleypbb\x06proto3"
 
 var (
 	file_parley_mapping_proto_rawDescOnce sync.Once

@@ -72,6 +72,7 @@ func (a *app) rootCommand() *cobra.Command {
 
 	root.AddCommand(a.ca2aCommand())
 	root.AddCommand(a.configCommand())
+	root.AddCommand(a.newCommand())
 
 	return root
 }

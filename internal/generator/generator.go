@@ -11,6 +11,7 @@ import (
 	"github.com/parley-a2a/parley/internal/generator/openapi"
 	"github.com/parley-a2a/parley/internal/generator/operations"
 	"github.com/parley-a2a/parley/internal/generator/schema"
+	"github.com/parley-a2a/parley/internal/generator/skills"
 	"github.com/parley-a2a/parley/internal/generator/translate"
 )
 
@@ -30,7 +31,7 @@ var protocolOutputs = []output{
 }
 
 // userOutputs are generated from a user's protos.
-var userOutputs = []output{}
+var userOutputs = []output{skills.Generate}
 
 // Run generates every output: those of Parley's own tree if protocol is set,
 // and otherwise those of a user's project.

@@ -77,8 +77,8 @@ func parseNumber(text []byte, bits int) (float64, bool) {
 	return f, err == nil && jsontext.Value(text).IsValid()
 }
 
-// parseInteger also takes whole numbers written as 1.0 or 1e3.
-func parseInteger[T int32 | int64 | uint32 | uint64](text []byte) (T, bool) {
+// ParseInteger reads a whole number that fits T, even one written as 1.0 or 1e3.
+func ParseInteger[T int32 | int64 | uint32 | uint64](text []byte) (T, bool) {
 	if len(text) == 0 || text[0] != '0' && text[0] != '+' && !bytes.HasPrefix(text, []byte("-0")) {
 		if n, err := strconv.ParseInt(string(text), 10, 64); err == nil {
 			return T(n), int64(T(n)) == n && (T(n) < 0) == (n < 0)
@@ -100,7 +100,7 @@ func Integer[T int32 | int64 | uint32 | uint64](d *Decoder) (T, error) {
 	if err != nil {
 		return 0, err
 	}
-	n, ok := parseInteger[T](text)
+	n, ok := ParseInteger[T](text)
 	if !ok {
 		return 0, Errorf("must be an integer that fits %T, not %q", n, clip(string(text)))
 	}
@@ -121,6 +121,11 @@ func (d *Decoder) float(bits int) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
+	return ParseFloat(text, bits)
+}
+
+// ParseFloat reads a number that fits so many bits, NaN, Infinity or -Infinity.
+func ParseFloat(text []byte, bits int) (float64, error) {
 	switch string(text) {
 	case "NaN", "Infinity", "-Infinity":
 		return strconv.ParseFloat(string(text), bits)

@@ -3526,10 +3526,10 @@ const file_a2a_v03_a2a_proto_rawDesc = "" +
 	"\x11a2a/v03/a2a.proto\x12\x06a2a.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x17google/api/client.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x11parley/json.proto\x1a\x14parley/mapping.proto\"\xca\x02\n" +
 	"\x18SendMessageConfiguration\x122\n" +
 	"\x15accepted_output_modes\x18\x01 \x03(\tR\x13acceptedOutputModes\x12p\n" +
-	"\x11push_notification\x18\x02 \x01(\v2\x1e.a2a.v1.PushNotificationConfigB#\x82\x80\x19\x1f\n" +
+	"\x11push_notification\x18\x02 \x01(\v2\x1e.a2a.v1.PushNotificationConfigB#\xe2\x99)\x1f\n" +
 	"\x1dtask_push_notification_configR\x10pushNotification\x12H\n" +
-	"\x0ehistory_length\x18\x03 \x01(\x05B!\x82\x80\x19\x1dB\x190, which comes back unset \x01R\rhistoryLength\x12>\n" +
-	"\bblocking\x18\x04 \x01(\bB\"\x82\x80\x19\x1e\n" +
+	"\x0ehistory_length\x18\x03 \x01(\x05B!\xe2\x99)\x1dB\x190, which comes back unset \x01R\rhistoryLength\x12>\n" +
+	"\bblocking\x18\x04 \x01(\bB\"\xe2\x99)\x1e\n" +
 	"\x12return_immediately2\bblockingR\bblocking\"\xfd\x01\n" +
 	"\x04Task\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x02id\x12\x1d\n" +
@@ -3542,33 +3542,33 @@ const file_a2a_v03_a2a_proto_rawDesc = "" +
 	"\n" +
 	"TaskStatus\x12'\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x11.a2a.v1.TaskStateR\x05state\x127\n" +
-	"\x06update\x18\x02 \x01(\v2\x0f.a2a.v1.MessageB\r\x82\x80\x19\t\n" +
+	"\x06update\x18\x02 \x01(\v2\x0f.a2a.v1.MessageB\r\xe2\x99)\t\n" +
 	"\amessageR\amessage\x128\n" +
 	"\ttimestamp\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\ttimestamp\"\xb8\x02\n" +
 	"\x04Part\x12\x14\n" +
 	"\x04text\x18\x01 \x01(\tH\x00R\x04text\x12e\n" +
-	"\x04file\x18\x02 \x01(\v2\x10.a2a.v1.FilePartB=\x82\x80\x199B5the filename and media type of a part that is no file\x18\x01H\x00R\x04file\x12.\n" +
-	"\x04data\x18\x03 \x01(\v2\x10.a2a.v1.DataPartB\x06\x82\x80\x19\x02\x18\x01H\x00R\x04data\x12u\n" +
-	"\bmetadata\x18\x04 \x01(\v2\x17.google.protobuf.StructB@\x82\x80\x19<B0a data_part_compat that the v1.0 part had itself:\bdataMarkR\bmetadataB\f\n" +
-	"\x04part\x12\x04\xd0\xf3\x18\x01\"\xe8\x01\n" +
+	"\x04file\x18\x02 \x01(\v2\x10.a2a.v1.FilePartB=\xe2\x99)9B5the filename and media type of a part that is no file\x18\x01H\x00R\x04file\x12.\n" +
+	"\x04data\x18\x03 \x01(\v2\x10.a2a.v1.DataPartB\x06\xe2\x99)\x02\x18\x01H\x00R\x04data\x12u\n" +
+	"\bmetadata\x18\x04 \x01(\v2\x17.google.protobuf.StructB@\xe2\x99)<B0a data_part_compat that the v1.0 part had itself:\bdataMarkR\bmetadataB\f\n" +
+	"\x04part\x12\x04\xa0\x99)\x01\"\xe8\x01\n" +
 	"\bFilePart\x12/\n" +
-	"\rfile_with_uri\x18\x01 \x01(\tB\t\x82\x80\x19\x05\n" +
+	"\rfile_with_uri\x18\x01 \x01(\tB\t\xe2\x99)\x05\n" +
 	"\x03urlH\x00R\vfileWithUri\x12>\n" +
-	"\x0ffile_with_bytes\x18\x02 \x01(\fB\x14\x82\x80\x19\x10\n" +
+	"\x0ffile_with_bytes\x18\x02 \x01(\fB\x14\xe2\x99)\x10\n" +
 	"\x03raw2\tfileBytesH\x00R\rfileWithBytes\x12-\n" +
-	"\tmime_type\x18\x03 \x01(\tB\x10\x82\x80\x19\f\n" +
+	"\tmime_type\x18\x03 \x01(\tB\x10\xe2\x99)\f\n" +
 	"\n" +
 	"media_typeR\bmimeType\x12\"\n" +
-	"\x04name\x18\x04 \x01(\tB\x0e\x82\x80\x19\n" +
+	"\x04name\x18\x04 \x01(\tB\x0e\xe2\x99)\n" +
 	"\n" +
 	"\bfilenameR\x04name:\n" +
-	"\x82\x80\x19\x06\n" +
+	"\xe2\x99)\x06\n" +
 	"\x04PartB\f\n" +
-	"\x04file\x12\x04\xd0\xf3\x18\x01\"O\n" +
+	"\x04file\x12\x04\xa0\x99)\x01\"O\n" +
 	"\bDataPart\x127\n" +
 	"\x04data\x18\x01 \x01(\v2\x17.google.protobuf.StructB\n" +
-	"\x82\x80\x19\x062\x04dataR\x04data:\n" +
-	"\x82\x80\x19\x06\n" +
+	"\xe2\x99)\x062\x04dataR\x04data:\n" +
+	"\xe2\x99)\x06\n" +
 	"\x04Part\"\xd3\x02\n" +
 	"\aMessage\x12#\n" +
 	"\n" +
@@ -3577,7 +3577,7 @@ const file_a2a_v03_a2a_proto_rawDesc = "" +
 	"context_id\x18\x02 \x01(\tR\tcontextId\x12\x17\n" +
 	"\atask_id\x18\x03 \x01(\tR\x06taskId\x12&\n" +
 	"\x04role\x18\x04 \x01(\x0e2\f.a2a.v1.RoleB\x04\xe2A\x01\x02R\x04role\x12@\n" +
-	"\acontent\x18\x05 \x03(\v2\f.a2a.v1.PartB\x18\xe2A\x01\x02\xca\xf3\x18\x05parts\x82\x80\x19\a\n" +
+	"\acontent\x18\x05 \x03(\v2\f.a2a.v1.PartB\x18\xe2A\x01\x02\x9a\x99)\x05parts\xe2\x99)\a\n" +
 	"\x05partsR\acontent\x123\n" +
 	"\bmetadata\x18\x06 \x01(\v2\x17.google.protobuf.StructR\bmetadata\x12\x1e\n" +
 	"\n" +
@@ -3599,7 +3599,7 @@ const file_a2a_v03_a2a_proto_rawDesc = "" +
 	"\n" +
 	"context_id\x18\x02 \x01(\tR\tcontextId\x120\n" +
 	"\x06status\x18\x03 \x01(\v2\x12.a2a.v1.TaskStatusB\x04\xe2A\x01\x02R\x06status\x12Z\n" +
-	"\x05final\x18\x04 \x01(\bBD\x82\x80\x19@\x12>a v1.0 stream just ends; the translator's Event method sets itR\x05final\x123\n" +
+	"\x05final\x18\x04 \x01(\bBD\xe2\x99)@\x12>a v1.0 stream just ends; the translator's Event method sets itR\x05final\x123\n" +
 	"\bmetadata\x18\x05 \x01(\v2\x17.google.protobuf.StructR\bmetadata\"\xf7\x01\n" +
 	"\x17TaskArtifactUpdateEvent\x12\x1d\n" +
 	"\atask_id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06taskId\x12\x1d\n" +
@@ -3614,49 +3614,49 @@ const file_a2a_v03_a2a_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x03url\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\x03url\x12\x14\n" +
 	"\x05token\x18\x03 \x01(\tR\x05token\x12B\n" +
-	"\x0eauthentication\x18\x04 \x01(\v2\x1a.a2a.v1.AuthenticationInfoR\x0eauthentication:1\x82\x80\x19-\n" +
+	"\x0eauthentication\x18\x04 \x01(\v2\x1a.a2a.v1.AuthenticationInfoR\x0eauthentication:1\xe2\x99)-\n" +
 	"\x1aTaskPushNotificationConfig\x12\x06tenant\x12\atask_id\"g\n" +
 	"\x12AuthenticationInfo\x12/\n" +
-	"\aschemes\x18\x01 \x03(\tB\x15\x82\x80\x19\x11\n" +
+	"\aschemes\x18\x01 \x03(\tB\x15\xe2\x99)\x11\n" +
 	"\x06scheme2\aschemesR\aschemes\x12 \n" +
 	"\vcredentials\x18\x02 \x01(\tR\vcredentials\"x\n" +
 	"\x0eAgentInterface\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x124\n" +
-	"\ttransport\x18\x02 \x01(\tB\x16\x82\x80\x19\x12\n" +
-	"\x10protocol_bindingR\ttransport:\x1e\x82\x80\x19\x1a\x12\x06tenant\x12\x10protocol_version\"\xe1\n" +
+	"\ttransport\x18\x02 \x01(\tB\x16\xe2\x99)\x12\n" +
+	"\x10protocol_bindingR\ttransport:\x1e\xe2\x99)\x1a\x12\x06tenant\x12\x10protocol_version\"\xe1\n" +
 	"\n" +
 	"\tAgentCard\x12Q\n" +
-	"\x10protocol_version\x18\x10 \x01(\tB&\x82\x80\x19\"\n" +
+	"\x10protocol_version\x18\x10 \x01(\tB&\xe2\x99)\"\n" +
 	"\x14supported_interfaces:\n" +
 	"interfacesR\x0fprotocolVersion\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x128\n" +
-	"\x03url\x18\x03 \x01(\tB&\x82\x80\x19\"\n" +
+	"\x03url\x18\x03 \x01(\tB&\xe2\x99)\"\n" +
 	"\x14supported_interfaces:\n" +
 	"interfacesR\x03url\x12W\n" +
-	"\x13preferred_transport\x18\x0e \x01(\tB&\x82\x80\x19\"\n" +
+	"\x13preferred_transport\x18\x0e \x01(\tB&\xe2\x99)\"\n" +
 	"\x14supported_interfaces:\n" +
 	"interfacesR\x12preferredTransport\x12\xa2\x01\n" +
-	"\x15additional_interfaces\x18\x0f \x03(\v2\x16.a2a.v1.AgentInterfaceBU\x82\x80\x19Q\n" +
+	"\x15additional_interfaces\x18\x0f \x03(\v2\x16.a2a.v1.AgentInterfaceBU\xe2\x99)Q\n" +
 	"\x14supported_interfacesB-tenants, and the interfaces of other versions:\n" +
 	"interfacesR\x14additionalInterfaces\x121\n" +
 	"\bprovider\x18\x04 \x01(\v2\x15.a2a.v1.AgentProviderR\bprovider\x12\x18\n" +
 	"\aversion\x18\x05 \x01(\tR\aversion\x12\\\n" +
-	"\x11documentation_url\x18\x06 \x01(\tB/\x82\x80\x19+B'an empty string, which comes back unset \x01R\x10documentationUrl\x12=\n" +
+	"\x11documentation_url\x18\x06 \x01(\tB/\xe2\x99)+B'an empty string, which comes back unset \x01R\x10documentationUrl\x12=\n" +
 	"\fcapabilities\x18\a \x01(\v2\x19.a2a.v1.AgentCapabilitiesR\fcapabilities\x12Q\n" +
 	"\x10security_schemes\x18\b \x03(\v2&.a2a.v1.AgentCard.SecuritySchemesEntryR\x0fsecuritySchemes\x12I\n" +
-	"\bsecurity\x18\t \x03(\v2\x10.a2a.v1.SecurityB\x1b\x82\x80\x19\x17\n" +
+	"\bsecurity\x18\t \x03(\v2\x10.a2a.v1.SecurityB\x1b\xe2\x99)\x17\n" +
 	"\x15security_requirementsR\bsecurity\x12.\n" +
 	"\x13default_input_modes\x18\n" +
 	" \x03(\tR\x11defaultInputModes\x120\n" +
 	"\x14default_output_modes\x18\v \x03(\tR\x12defaultOutputModes\x12*\n" +
 	"\x06skills\x18\f \x03(\v2\x12.a2a.v1.AgentSkillR\x06skills\x12\x98\x01\n" +
-	"$supports_authenticated_extended_card\x18\r \x01(\bBG\x82\x80\x19C\n" +
+	"$supports_authenticated_extended_card\x18\r \x01(\bBG\xe2\x99)C\n" +
 	" capabilities.extended_agent_cardB\x1dfalse, which comes back unset \x01R!supportsAuthenticatedExtendedCard\x12:\n" +
 	"\n" +
 	"signatures\x18\x11 \x03(\v2\x1a.a2a.v1.AgentCardSignatureR\n" +
 	"signatures\x12J\n" +
-	"\bicon_url\x18\x12 \x01(\tB/\x82\x80\x19+B'an empty string, which comes back unset \x01R\aiconUrl\x1aZ\n" +
+	"\bicon_url\x18\x12 \x01(\tB/\xe2\x99)+B'an empty string, which comes back unset \x01R\aiconUrl\x1aZ\n" +
 	"\x14SecuritySchemesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
 	"\x05value\x18\x02 \x01(\v2\x16.a2a.v1.SecuritySchemeR\x05value:\x028\x01\"E\n" +
@@ -3664,12 +3664,12 @@ const file_a2a_v03_a2a_proto_rawDesc = "" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\"\n" +
 	"\forganization\x18\x02 \x01(\tR\forganization\"\xe3\x02\n" +
 	"\x11AgentCapabilities\x12C\n" +
-	"\tstreaming\x18\x01 \x01(\bB%\x82\x80\x19!B\x1dfalse, which comes back unset \x01R\tstreaming\x12T\n" +
-	"\x12push_notifications\x18\x02 \x01(\bB%\x82\x80\x19!B\x1dfalse, which comes back unset \x01R\x11pushNotifications\x126\n" +
+	"\tstreaming\x18\x01 \x01(\bB%\xe2\x99)!B\x1dfalse, which comes back unset \x01R\tstreaming\x12T\n" +
+	"\x12push_notifications\x18\x02 \x01(\bB%\xe2\x99)!B\x1dfalse, which comes back unset \x01R\x11pushNotifications\x126\n" +
 	"\n" +
 	"extensions\x18\x03 \x03(\v2\x16.a2a.v1.AgentExtensionR\n" +
 	"extensions\x12`\n" +
-	"\x18state_transition_history\x18\x04 \x01(\bB&\x82\x80\x19\"\x12 no operation ever depended on itR\x16stateTransitionHistory:\x19\x82\x80\x19\x15\x12\x13extended_agent_card\"\x91\x01\n" +
+	"\x18state_transition_history\x18\x04 \x01(\bB&\xe2\x99)\"\x12 no operation ever depended on itR\x16stateTransitionHistory:\x19\xe2\x99)\x15\x12\x13extended_agent_card\"\x91\x01\n" +
 	"\x0eAgentExtension\x12\x10\n" +
 	"\x03uri\x18\x01 \x01(\tR\x03uri\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x1a\n" +
@@ -3685,18 +3685,18 @@ const file_a2a_v03_a2a_proto_rawDesc = "" +
 	"\vinput_modes\x18\x06 \x03(\tR\n" +
 	"inputModes\x12!\n" +
 	"\foutput_modes\x18\a \x03(\tR\voutputModes\x12I\n" +
-	"\bsecurity\x18\b \x03(\v2\x10.a2a.v1.SecurityB\x1b\x82\x80\x19\x17\n" +
+	"\bsecurity\x18\b \x03(\v2\x10.a2a.v1.SecurityB\x1b\xe2\x99)\x17\n" +
 	"\x15security_requirementsR\bsecurity\"\x8d\x01\n" +
 	"\x12AgentCardSignature\x12\"\n" +
 	"\tprotected\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\tprotected\x12\"\n" +
 	"\tsignature\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\tsignature\x12/\n" +
 	"\x06header\x18\x03 \x01(\v2\x17.google.protobuf.StructR\x06header\"\xb9\x01\n" +
 	"\x1aTaskPushNotificationConfig\x12'\n" +
-	"\x04name\x18\x01 \x01(\tB\x13\x82\x80\x19\x0f\n" +
+	"\x04name\x18\x01 \x01(\tB\x13\xe2\x99)\x0f\n" +
 	"\atask_id\n" +
 	"\x02id(\x01R\x04name\x12d\n" +
 	"\x18push_notification_config\x18\x02 \x01(\v2\x1e.a2a.v1.PushNotificationConfigB\n" +
-	"\xe2A\x01\x02\x82\x80\x19\x02\x18\x01R\x16pushNotificationConfig:\f\x82\x80\x19\b\x12\x06tenant\" \n" +
+	"\xe2A\x01\x02\xe2\x99)\x02\x18\x01R\x16pushNotificationConfig:\f\xe2\x99)\b\x12\x06tenant\" \n" +
 	"\n" +
 	"StringList\x12\x12\n" +
 	"\x04list\x18\x01 \x03(\tR\x04list\"\xae\x01\n" +
@@ -3704,7 +3704,7 @@ const file_a2a_v03_a2a_proto_rawDesc = "" +
 	"\aschemes\x18\x01 \x03(\v2\x1d.a2a.v1.Security.SchemesEntryR\aschemes\x1aN\n" +
 	"\fSchemesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12(\n" +
-	"\x05value\x18\x02 \x01(\v2\x12.a2a.v1.StringListR\x05value:\x028\x01:\x19\x82\x80\x19\x15\n" +
+	"\x05value\x18\x02 \x01(\v2\x12.a2a.v1.StringListR\x05value:\x028\x01:\x19\xe2\x99)\x15\n" +
 	"\x13SecurityRequirement\"\xe6\x03\n" +
 	"\x0eSecurityScheme\x12U\n" +
 	"\x17api_key_security_scheme\x18\x01 \x01(\v2\x1c.a2a.v1.APIKeySecuritySchemeH\x00R\x14apiKeySecurityScheme\x12[\n" +
@@ -3735,7 +3735,7 @@ const file_a2a_v03_a2a_proto_rawDesc = "" +
 	"\x12authorization_code\x18\x01 \x01(\v2\".a2a.v1.AuthorizationCodeOAuthFlowH\x00R\x11authorizationCode\x12S\n" +
 	"\x12client_credentials\x18\x02 \x01(\v2\".a2a.v1.ClientCredentialsOAuthFlowH\x00R\x11clientCredentials\x127\n" +
 	"\bimplicit\x18\x03 \x01(\v2\x19.a2a.v1.ImplicitOAuthFlowH\x00R\bimplicit\x127\n" +
-	"\bpassword\x18\x04 \x01(\v2\x19.a2a.v1.PasswordOAuthFlowH\x00R\bpassword:\x11\x82\x80\x19\r\x12\vdevice_codeB\x06\n" +
+	"\bpassword\x18\x04 \x01(\v2\x19.a2a.v1.PasswordOAuthFlowH\x00R\bpassword:\x11\xe2\x99)\r\x12\vdevice_codeB\x06\n" +
 	"\x04flow\"\x9f\x02\n" +
 	"\x1aAuthorizationCodeOAuthFlow\x12+\n" +
 	"\x11authorization_url\x18\x01 \x01(\tR\x10authorizationUrl\x12\x1b\n" +
@@ -3745,7 +3745,7 @@ const file_a2a_v03_a2a_proto_rawDesc = "" +
 	"\x06scopes\x18\x04 \x03(\v2..a2a.v1.AuthorizationCodeOAuthFlow.ScopesEntryR\x06scopes\x1a9\n" +
 	"\vScopesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01:\x13\x82\x80\x19\x0f\x12\rpkce_required\"\xdd\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01:\x13\xe2\x99)\x0f\x12\rpkce_required\"\xdd\x01\n" +
 	"\x1aClientCredentialsOAuthFlow\x12\x1b\n" +
 	"\ttoken_url\x18\x01 \x01(\tR\btokenUrl\x12\x1f\n" +
 	"\vrefresh_url\x18\x02 \x01(\tR\n" +
@@ -3771,77 +3771,77 @@ const file_a2a_v03_a2a_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdd\x01\n" +
 	"\x12SendMessageRequest\x12<\n" +
-	"\arequest\x18\x01 \x01(\v2\x0f.a2a.v1.MessageB\x11\xe2A\x01\x02\x82\x80\x19\t\n" +
+	"\arequest\x18\x01 \x01(\v2\x0f.a2a.v1.MessageB\x11\xe2A\x01\x02\xe2\x99)\t\n" +
 	"\amessageR\amessage\x12F\n" +
 	"\rconfiguration\x18\x02 \x01(\v2 .a2a.v1.SendMessageConfigurationR\rconfiguration\x123\n" +
-	"\bmetadata\x18\x03 \x01(\v2\x17.google.protobuf.StructR\bmetadata:\f\x82\x80\x19\b\x12\x06tenant\"\x8c\x01\n" +
+	"\bmetadata\x18\x03 \x01(\v2\x17.google.protobuf.StructR\bmetadata:\f\xe2\x99)\b\x12\x06tenant\"\x8c\x01\n" +
 	"\x0eGetTaskRequest\x12\"\n" +
-	"\x04name\x18\x01 \x01(\tB\x0e\xe2A\x01\x02\x82\x80\x19\x06\n" +
+	"\x04name\x18\x01 \x01(\tB\x0e\xe2A\x01\x02\xe2\x99)\x06\n" +
 	"\x02id(\x01R\x04name\x12H\n" +
-	"\x0ehistory_length\x18\x02 \x01(\x05B!\x82\x80\x19\x1dB\x190, which comes back unset \x01R\rhistoryLength:\f\x82\x80\x19\b\x12\x06tenant\"\xcd\x03\n" +
+	"\x0ehistory_length\x18\x02 \x01(\x05B!\xe2\x99)\x1dB\x190, which comes back unset \x01R\rhistoryLength:\f\xe2\x99)\b\x12\x06tenant\"\xcd\x03\n" +
 	"\x10ListTasksRequest\x12\x1d\n" +
 	"\n" +
 	"context_id\x18\x01 \x01(\tR\tcontextId\x12)\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x11.a2a.v1.TaskStateR\x06status\x12>\n" +
-	"\tpage_size\x18\x03 \x01(\x05B!\x82\x80\x19\x1dB\x190, which comes back unset \x01R\bpageSize\x12\x1d\n" +
+	"\tpage_size\x18\x03 \x01(\x05B!\xe2\x99)\x1dB\x190, which comes back unset \x01R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x04 \x01(\tR\tpageToken\x12H\n" +
-	"\x0ehistory_length\x18\x05 \x01(\x05B!\x82\x80\x19\x1dB\x190, which comes back unset \x01R\rhistoryLength\x12d\n" +
-	"\x11last_updated_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampB\x1c\x82\x80\x19\x18\n" +
+	"\x0ehistory_length\x18\x05 \x01(\x05B!\xe2\x99)\x1dB\x190, which comes back unset \x01R\rhistoryLength\x12d\n" +
+	"\x11last_updated_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampB\x1c\xe2\x99)\x18\n" +
 	"\x16status_timestamp_afterR\x0flastUpdatedTime\x12R\n" +
-	"\x11include_artifacts\x18\a \x01(\bB%\x82\x80\x19!B\x1dfalse, which comes back unset \x01R\x10includeArtifacts:\f\x82\x80\x19\b\x12\x06tenant\"\xa1\x01\n" +
+	"\x11include_artifacts\x18\a \x01(\bB%\xe2\x99)!B\x1dfalse, which comes back unset \x01R\x10includeArtifacts:\f\xe2\x99)\b\x12\x06tenant\"\xa1\x01\n" +
 	"\x11ListTasksResponse\x12(\n" +
-	"\x05tasks\x18\x01 \x03(\v2\f.a2a.v1.TaskB\x04\xc0\xf3\x18\x01R\x05tasks\x12,\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tB\x04\xc0\xf3\x18\x01R\rnextPageToken\x12#\n" +
+	"\x05tasks\x18\x01 \x03(\v2\f.a2a.v1.TaskB\x04\x90\x99)\x01R\x05tasks\x12,\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tB\x04\x90\x99)\x01R\rnextPageToken\x12#\n" +
 	"\n" +
-	"total_size\x18\x03 \x01(\x05B\x04\xc0\xf3\x18\x01R\ttotalSize:\x0f\x82\x80\x19\v\x12\tpage_size\"O\n" +
+	"total_size\x18\x03 \x01(\x05B\x04\x90\x99)\x01R\ttotalSize:\x0f\xe2\x99)\v\x12\tpage_size\"O\n" +
 	"\x11CancelTaskRequest\x12\"\n" +
-	"\x04name\x18\x01 \x01(\tB\x0e\xe2A\x01\x02\x82\x80\x19\x06\n" +
-	"\x02id(\x01R\x04name:\x16\x82\x80\x19\x12\x12\x06tenant\x12\bmetadata\"a\n" +
+	"\x04name\x18\x01 \x01(\tB\x0e\xe2A\x01\x02\xe2\x99)\x06\n" +
+	"\x02id(\x01R\x04name:\x16\xe2\x99)\x12\x12\x06tenant\x12\bmetadata\"a\n" +
 	"$GetTaskPushNotificationConfigRequest\x12+\n" +
-	"\x04name\x18\x01 \x01(\tB\x17\xe2A\x01\x02\x82\x80\x19\x0f\n" +
+	"\x04name\x18\x01 \x01(\tB\x17\xe2A\x01\x02\xe2\x99)\x0f\n" +
 	"\atask_id\n" +
-	"\x02id(\x01R\x04name:\f\x82\x80\x19\b\x12\x06tenant\"d\n" +
+	"\x02id(\x01R\x04name:\f\xe2\x99)\b\x12\x06tenant\"d\n" +
 	"'DeleteTaskPushNotificationConfigRequest\x12+\n" +
-	"\x04name\x18\x01 \x01(\tB\x17\xe2A\x01\x02\x82\x80\x19\x0f\n" +
+	"\x04name\x18\x01 \x01(\tB\x17\xe2A\x01\x02\xe2\x99)\x0f\n" +
 	"\atask_id\n" +
-	"\x02id(\x01R\x04name:\f\x82\x80\x19\b\x12\x06tenant\"\xef\x01\n" +
+	"\x02id(\x01R\x04name:\f\xe2\x99)\b\x12\x06tenant\"\xef\x01\n" +
 	"'CreateTaskPushNotificationConfigRequest\x12F\n" +
 	"\x06config\x18\x03 \x01(\v2\".a2a.v1.TaskPushNotificationConfigB\n" +
-	"\xe2A\x01\x02\x82\x80\x19\x02\x18\x01R\x06config\x12+\n" +
-	"\x06parent\x18\x01 \x01(\tB\x13\xe2A\x01\x02\x82\x80\x19\v\n" +
+	"\xe2A\x01\x02\xe2\x99)\x02\x18\x01R\x06config\x12+\n" +
+	"\x06parent\x18\x01 \x01(\tB\x13\xe2A\x01\x02\xe2\x99)\v\n" +
 	"\atask_id(\x01R\x06parent\x12%\n" +
-	"\tconfig_id\x18\x02 \x01(\tB\b\x82\x80\x19\x04\n" +
-	"\x02idR\bconfigId:(\x82\x80\x19$\n" +
+	"\tconfig_id\x18\x02 \x01(\tB\b\xe2\x99)\x04\n" +
+	"\x02idR\bconfigId:(\xe2\x99)$\n" +
 	"\x1aTaskPushNotificationConfig\x12\x06tenant\"c\n" +
 	"\x17TaskSubscriptionRequest\x12\"\n" +
-	"\x04name\x18\x01 \x01(\tB\x0e\xe2A\x01\x02\x82\x80\x19\x06\n" +
-	"\x02id(\x01R\x04name:$\x82\x80\x19 \n" +
+	"\x04name\x18\x01 \x01(\tB\x0e\xe2A\x01\x02\xe2\x99)\x06\n" +
+	"\x02id(\x01R\x04name:$\xe2\x99) \n" +
 	"\x16SubscribeToTaskRequest\x12\x06tenant\"\xc6\x01\n" +
 	"%ListTaskPushNotificationConfigRequest\x12+\n" +
-	"\x06parent\x18\x01 \x01(\tB\x13\xe2A\x01\x02\x82\x80\x19\v\n" +
+	"\x06parent\x18\x01 \x01(\tB\x13\xe2A\x01\x02\xe2\x99)\v\n" +
 	"\atask_id(\x01R\x06parent\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tR\tpageToken:4\x82\x80\x190\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken:4\xe2\x99)0\n" +
 	"&ListTaskPushNotificationConfigsRequest\x12\x06tenant\"@\n" +
-	"\x13GetAgentCardRequest:)\x82\x80\x19%\n" +
+	"\x13GetAgentCardRequest:)\xe2\x99)%\n" +
 	"\x1bGetExtendedAgentCardRequest\x12\x06tenant\"|\n" +
 	"\x13SendMessageResponse\x12\"\n" +
 	"\x04task\x18\x01 \x01(\v2\f.a2a.v1.TaskH\x00R\x04task\x126\n" +
-	"\x03msg\x18\x02 \x01(\v2\x0f.a2a.v1.MessageB\r\x82\x80\x19\t\n" +
+	"\x03msg\x18\x02 \x01(\v2\x0f.a2a.v1.MessageB\r\xe2\x99)\t\n" +
 	"\amessageH\x00R\amessageB\t\n" +
 	"\apayload\"\x89\x02\n" +
 	"\x0eStreamResponse\x12\"\n" +
 	"\x04task\x18\x01 \x01(\v2\f.a2a.v1.TaskH\x00R\x04task\x126\n" +
-	"\x03msg\x18\x02 \x01(\v2\x0f.a2a.v1.MessageB\r\x82\x80\x19\t\n" +
+	"\x03msg\x18\x02 \x01(\v2\x0f.a2a.v1.MessageB\r\xe2\x99)\t\n" +
 	"\amessageH\x00R\amessage\x12D\n" +
 	"\rstatus_update\x18\x03 \x01(\v2\x1d.a2a.v1.TaskStatusUpdateEventH\x00R\fstatusUpdate\x12J\n" +
 	"\x0fartifact_update\x18\x04 \x01(\v2\x1f.a2a.v1.TaskArtifactUpdateEventH\x00R\x0eartifactUpdateB\t\n" +
 	"\apayload\"\xbd\x01\n" +
 	"&ListTaskPushNotificationConfigResponse\x12<\n" +
 	"\aconfigs\x18\x01 \x03(\v2\".a2a.v1.TaskPushNotificationConfigR\aconfigs\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken:-\x82\x80\x19)\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken:-\xe2\x99))\n" +
 	"'ListTaskPushNotificationConfigsResponse*\x93\x02\n" +
 	"\tTaskState\x12\x1a\n" +
 	"\x16TASK_STATE_UNSPECIFIED\x10\x00\x12\x18\n" +
@@ -3849,7 +3849,7 @@ const file_a2a_v03_a2a_proto_rawDesc = "" +
 	"\x12TASK_STATE_WORKING\x10\x02\x12\x18\n" +
 	"\x14TASK_STATE_COMPLETED\x10\x03\x12\x15\n" +
 	"\x11TASK_STATE_FAILED\x10\x04\x121\n" +
-	"\x14TASK_STATE_CANCELLED\x10\x05\x1a\x17\x82\x80\x19\x13TASK_STATE_CANCELED\x12\x1d\n" +
+	"\x14TASK_STATE_CANCELLED\x10\x05\x1a\x17\xe2\x99)\x13TASK_STATE_CANCELED\x12\x1d\n" +
 	"\x19TASK_STATE_INPUT_REQUIRED\x10\x06\x12\x17\n" +
 	"\x13TASK_STATE_REJECTED\x10\a\x12\x1c\n" +
 	"\x18TASK_STATE_AUTH_REQUIRED\x10\b*;\n" +
@@ -3866,13 +3866,13 @@ const file_a2a_v03_a2a_proto_rawDesc = "" +
 	"\tListTasks\x12\x18.a2a.v1.ListTasksRequest\x1a\x19.a2a.v1.ListTasksResponse\"\x11\x82\xd3\xe4\x93\x02\v\x12\t/v1/tasks\x12[\n" +
 	"\n" +
 	"CancelTask\x12\x19.a2a.v1.CancelTaskRequest\x1a\f.a2a.v1.Task\"$\x82\xd3\xe4\x93\x02\x1e:\x01*\"\x19/v1/{name=tasks/*}:cancel\x12\x86\x01\n" +
-	"\x10TaskSubscription\x12\x1f.a2a.v1.TaskSubscriptionRequest\x1a\x16.a2a.v1.StreamResponse\"7\x82\x80\x19\x0fSubscribeToTask\x82\xd3\xe4\x93\x02\x1e\x12\x1c/v1/{name=tasks/*}:subscribe0\x01\x12\xc5\x01\n" +
+	"\x10TaskSubscription\x12\x1f.a2a.v1.TaskSubscriptionRequest\x1a\x16.a2a.v1.StreamResponse\"7\xe2\x99)\x0fSubscribeToTask\x82\xd3\xe4\x93\x02\x1e\x12\x1c/v1/{name=tasks/*}:subscribe0\x01\x12\xc5\x01\n" +
 	" CreateTaskPushNotificationConfig\x12/.a2a.v1.CreateTaskPushNotificationConfigRequest\x1a\".a2a.v1.TaskPushNotificationConfig\"L\xdaA\rparent,config\x82\xd3\xe4\x93\x026:\x06config\",/v1/{parent=tasks/*/pushNotificationConfigs}\x12\xae\x01\n" +
 	"\x1dGetTaskPushNotificationConfig\x12,.a2a.v1.GetTaskPushNotificationConfigRequest\x1a\".a2a.v1.TaskPushNotificationConfig\";\xdaA\x04name\x82\xd3\xe4\x93\x02.\x12,/v1/{name=tasks/*/pushNotificationConfigs/*}\x12\xe1\x01\n" +
-	"\x1eListTaskPushNotificationConfig\x12-.a2a.v1.ListTaskPushNotificationConfigRequest\x1a..a2a.v1.ListTaskPushNotificationConfigResponse\"`\xdaA\x06parent\x82\x80\x19\x1fListTaskPushNotificationConfigs\x82\xd3\xe4\x93\x02.\x12,/v1/{parent=tasks/*}/pushNotificationConfigs\x12h\n" +
-	"\fGetAgentCard\x12\x1b.a2a.v1.GetAgentCardRequest\x1a\x11.a2a.v1.AgentCard\"(\x82\x80\x19\x14GetExtendedAgentCard\x82\xd3\xe4\x93\x02\n" +
+	"\x1eListTaskPushNotificationConfig\x12-.a2a.v1.ListTaskPushNotificationConfigRequest\x1a..a2a.v1.ListTaskPushNotificationConfigResponse\"`\xdaA\x06parent\xe2\x99)\x1fListTaskPushNotificationConfigs\x82\xd3\xe4\x93\x02.\x12,/v1/{parent=tasks/*}/pushNotificationConfigs\x12h\n" +
+	"\fGetAgentCard\x12\x1b.a2a.v1.GetAgentCardRequest\x1a\x11.a2a.v1.AgentCard\"(\xe2\x99)\x14GetExtendedAgentCard\x82\xd3\xe4\x93\x02\n" +
 	"\x12\b/v1/card\x12\xa8\x01\n" +
-	" DeleteTaskPushNotificationConfig\x12/.a2a.v1.DeleteTaskPushNotificationConfigRequest\x1a\x16.google.protobuf.Empty\";\xdaA\x04name\x82\xd3\xe4\x93\x02.*,/v1/{name=tasks/*/pushNotificationConfigs/*}B:\x82\x80\x19\x05ProtoZ/github.com/parley-a2a/parley/gen/a2a/v03;a2av03b\x06proto3"
+	" DeleteTaskPushNotificationConfig\x12/.a2a.v1.DeleteTaskPushNotificationConfigRequest\x1a\x16.google.protobuf.Empty\";\xdaA\x04name\x82\xd3\xe4\x93\x02.*,/v1/{name=tasks/*/pushNotificationConfigs/*}B:\xe2\x99)\x05ProtoZ/github.com/parley-a2a/parley/gen/a2a/v03;a2av03b\x06proto3"
 
 var (
 	file_a2a_v03_a2a_proto_rawDescOnce sync.Once

@@ -3061,34 +3061,34 @@ const file_a2a_v03rpc_a2a_proto_rawDesc = "" +
 	"\x06status\x18\x03 \x01(\v2\x1d.parley.a2a.v03rpc.TaskStatusB\x04\xe2A\x01\x02R\x06status\x129\n" +
 	"\tartifacts\x18\x04 \x03(\v2\x1b.parley.a2a.v03rpc.ArtifactR\tartifacts\x124\n" +
 	"\ahistory\x18\x05 \x03(\v2\x1a.parley.a2a.v03rpc.MessageR\ahistory\x123\n" +
-	"\bmetadata\x18\x06 \x01(\v2\x17.google.protobuf.StructR\bmetadata:\x10\xc2\xf3\x18\f\n" +
+	"\bmetadata\x18\x06 \x01(\v2\x17.google.protobuf.StructR\bmetadata:\x10\x92\x99)\f\n" +
 	"\x04kind\x12\x04task\"\xab\x01\n" +
 	"\n" +
 	"TaskStatus\x128\n" +
-	"\x05state\x18\x01 \x01(\x0e2\x1c.parley.a2a.v03rpc.TaskStateB\x04\xc0\xf3\x18\x01R\x05state\x124\n" +
+	"\x05state\x18\x01 \x01(\x0e2\x1c.parley.a2a.v03rpc.TaskStateB\x04\x90\x99)\x01R\x05state\x124\n" +
 	"\amessage\x18\x02 \x01(\v2\x1a.parley.a2a.v03rpc.MessageR\amessage\x12-\n" +
-	"\ttimestamp\x18\x03 \x01(\tB\x0f\x82\x80\x19\v2\ttimestampR\ttimestamp\"\xd5\x02\n" +
+	"\ttimestamp\x18\x03 \x01(\tB\x0f\xe2\x99)\v2\ttimestampR\ttimestamp\"\xd5\x02\n" +
 	"\x04Part\x12\x14\n" +
 	"\x04text\x18\x01 \x01(\tH\x00R\x04text\x12l\n" +
-	"\x04file\x18\x02 \x01(\v2\x17.parley.a2a.v03rpc.FileB=\x82\x80\x199B5the filename and media type of a part that is no file\x18\x01H\x00R\x04file\x129\n" +
+	"\x04file\x18\x02 \x01(\v2\x17.parley.a2a.v03rpc.FileB=\xe2\x99)9B5the filename and media type of a part that is no file\x18\x01H\x00R\x04file\x129\n" +
 	"\x04data\x18\x03 \x01(\v2\x17.google.protobuf.StructB\n" +
-	"\x82\x80\x19\x062\x04dataH\x00R\x04data\x12u\n" +
-	"\bmetadata\x18\x04 \x01(\v2\x17.google.protobuf.StructB@\x82\x80\x19<B0a data_part_compat that the v1.0 part had itself:\bdataMarkR\bmetadataB\x17\n" +
-	"\acontent\x12\f\xc2\xf3\x18\x04kind\xd0\xf3\x18\x01\"\xb8\x01\n" +
+	"\xe2\x99)\x062\x04dataH\x00R\x04data\x12u\n" +
+	"\bmetadata\x18\x04 \x01(\v2\x17.google.protobuf.StructB@\xe2\x99)<B0a data_part_compat that the v1.0 part had itself:\bdataMarkR\bmetadataB\x17\n" +
+	"\acontent\x12\f\x92\x99)\x04kind\xa0\x99)\x01\"\xb8\x01\n" +
 	"\x04File\x12!\n" +
-	"\x05bytes\x18\x01 \x01(\fB\t\x82\x80\x19\x05\n" +
+	"\x05bytes\x18\x01 \x01(\fB\t\xe2\x99)\x05\n" +
 	"\x03rawH\x00R\x05bytes\x12\x1d\n" +
-	"\x03uri\x18\x02 \x01(\tB\t\x82\x80\x19\x05\n" +
+	"\x03uri\x18\x02 \x01(\tB\t\xe2\x99)\x05\n" +
 	"\x03urlH\x00R\x03uri\x12-\n" +
-	"\tmime_type\x18\x03 \x01(\tB\x10\x82\x80\x19\f\n" +
+	"\tmime_type\x18\x03 \x01(\tB\x10\xe2\x99)\f\n" +
 	"\n" +
 	"media_typeR\bmimeType\x12\"\n" +
-	"\x04name\x18\x04 \x01(\tB\x0e\x82\x80\x19\n" +
+	"\x04name\x18\x04 \x01(\tB\x0e\xe2\x99)\n" +
 	"\n" +
 	"\bfilenameR\x04name:\n" +
-	"\x82\x80\x19\x06\n" +
+	"\xe2\x99)\x06\n" +
 	"\x04PartB\x0f\n" +
-	"\acontent\x12\x04\xd0\xf3\x18\x01\"\xe6\x02\n" +
+	"\acontent\x12\x04\xa0\x99)\x01\"\xe6\x02\n" +
 	"\aMessage\x12#\n" +
 	"\n" +
 	"message_id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\tmessageId\x12\x1d\n" +
@@ -3101,7 +3101,7 @@ const file_a2a_v03rpc_a2a_proto_rawDesc = "" +
 	"\n" +
 	"extensions\x18\a \x03(\tR\n" +
 	"extensions\x12,\n" +
-	"\x12reference_task_ids\x18\b \x03(\tR\x10referenceTaskIds:\x13\xc2\xf3\x18\x0f\n" +
+	"\x12reference_task_ids\x18\b \x03(\tR\x10referenceTaskIds:\x13\x92\x99)\x0f\n" +
 	"\x04kind\x12\amessage\"\xf1\x01\n" +
 	"\bArtifact\x12%\n" +
 	"\vartifact_id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\n" +
@@ -3118,8 +3118,8 @@ const file_a2a_v03rpc_a2a_proto_rawDesc = "" +
 	"\n" +
 	"context_id\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\tcontextId\x12;\n" +
 	"\x06status\x18\x03 \x01(\v2\x1d.parley.a2a.v03rpc.TaskStatusB\x04\xe2A\x01\x02R\x06status\x12^\n" +
-	"\x05final\x18\x04 \x01(\bBH\xc0\xf3\x18\x01\x82\x80\x19@\x12>a v1.0 stream just ends; the translator's Event method sets itR\x05final\x123\n" +
-	"\bmetadata\x18\x05 \x01(\v2\x17.google.protobuf.StructR\bmetadata:\x19\xc2\xf3\x18\x15\n" +
+	"\x05final\x18\x04 \x01(\bBH\x90\x99)\x01\xe2\x99)@\x12>a v1.0 stream just ends; the translator's Event method sets itR\x05final\x123\n" +
+	"\bmetadata\x18\x05 \x01(\v2\x17.google.protobuf.StructR\bmetadata:\x19\x92\x99)\x15\n" +
 	"\x04kind\x12\rstatus-update\"\xa5\x02\n" +
 	"\x17TaskArtifactUpdateEvent\x12\x1d\n" +
 	"\atask_id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06taskId\x12#\n" +
@@ -3129,113 +3129,113 @@ const file_a2a_v03rpc_a2a_proto_rawDesc = "" +
 	"\x06append\x18\x04 \x01(\bR\x06append\x12\x1d\n" +
 	"\n" +
 	"last_chunk\x18\x05 \x01(\bR\tlastChunk\x123\n" +
-	"\bmetadata\x18\x06 \x01(\v2\x17.google.protobuf.StructR\bmetadata:\x1b\xc2\xf3\x18\x17\n" +
+	"\bmetadata\x18\x06 \x01(\v2\x17.google.protobuf.StructR\bmetadata:\x1b\x92\x99)\x17\n" +
 	"\x04kind\x12\x0fartifact-update\"\xe6\x01\n" +
 	"\x12SendMessageRequest\x12:\n" +
 	"\amessage\x18\x01 \x01(\v2\x1a.parley.a2a.v03rpc.MessageB\x04\xe2A\x01\x02R\amessage\x12Q\n" +
 	"\rconfiguration\x18\x02 \x01(\v2+.parley.a2a.v03rpc.SendMessageConfigurationR\rconfiguration\x123\n" +
-	"\bmetadata\x18\x03 \x01(\v2\x17.google.protobuf.StructR\bmetadata:\f\x82\x80\x19\b\x12\x06tenant\"\xea\x02\n" +
+	"\bmetadata\x18\x03 \x01(\v2\x17.google.protobuf.StructR\bmetadata:\f\xe2\x99)\b\x12\x06tenant\"\xea\x02\n" +
 	"\x18SendMessageConfiguration\x122\n" +
 	"\x15accepted_output_modes\x18\x01 \x03(\tR\x13acceptedOutputModes\x12\x88\x01\n" +
-	"\x18push_notification_config\x18\x02 \x01(\v2).parley.a2a.v03rpc.PushNotificationConfigB#\x82\x80\x19\x1f\n" +
+	"\x18push_notification_config\x18\x02 \x01(\v2).parley.a2a.v03rpc.PushNotificationConfigB#\xe2\x99)\x1f\n" +
 	"\x1dtask_push_notification_configR\x16pushNotificationConfig\x12*\n" +
 	"\x0ehistory_length\x18\x03 \x01(\x05H\x00R\rhistoryLength\x88\x01\x01\x12C\n" +
-	"\bblocking\x18\x04 \x01(\bB\"\x82\x80\x19\x1e\n" +
+	"\bblocking\x18\x04 \x01(\bB\"\xe2\x99)\x1e\n" +
 	"\x12return_immediately2\bblockingH\x01R\bblocking\x88\x01\x01B\x11\n" +
 	"\x0f_history_lengthB\v\n" +
 	"\t_blocking\"\x8d\x01\n" +
 	"\x13SendMessageResponse\x12-\n" +
 	"\x04task\x18\x01 \x01(\v2\x17.parley.a2a.v03rpc.TaskH\x00R\x04task\x126\n" +
 	"\amessage\x18\x02 \x01(\v2\x1a.parley.a2a.v03rpc.MessageH\x00R\amessageB\x0f\n" +
-	"\apayload\x12\x04\xc8\xf3\x18\x01\"\xb0\x02\n" +
+	"\apayload\x12\x04\x98\x99)\x01\"\xb0\x02\n" +
 	"\x0eStreamResponse\x12-\n" +
 	"\x04task\x18\x01 \x01(\v2\x17.parley.a2a.v03rpc.TaskH\x00R\x04task\x126\n" +
 	"\amessage\x18\x02 \x01(\v2\x1a.parley.a2a.v03rpc.MessageH\x00R\amessage\x12O\n" +
 	"\rstatus_update\x18\x03 \x01(\v2(.parley.a2a.v03rpc.TaskStatusUpdateEventH\x00R\fstatusUpdate\x12U\n" +
 	"\x0fartifact_update\x18\x04 \x01(\v2*.parley.a2a.v03rpc.TaskArtifactUpdateEventH\x00R\x0eartifactUpdateB\x0f\n" +
-	"\apayload\x12\x04\xc8\xf3\x18\x01\"\xe1\x01\n" +
+	"\apayload\x12\x04\x98\x99)\x01\"\xe1\x01\n" +
 	"\x0eGetTaskRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x02id\x12*\n" +
 	"\x0ehistory_length\x18\x02 \x01(\x05H\x00R\rhistoryLength\x88\x01\x01\x12l\n" +
-	"\bmetadata\x18\x03 \x01(\v2\x17.google.protobuf.StructB7\x82\x80\x193\x121v1.0 has metadata only where the agent can see itR\bmetadata:\f\x82\x80\x19\b\x12\x06tenantB\x11\n" +
+	"\bmetadata\x18\x03 \x01(\v2\x17.google.protobuf.StructB7\xe2\x99)3\x121v1.0 has metadata only where the agent can see itR\bmetadata:\f\xe2\x99)\b\x12\x06tenantB\x11\n" +
 	"\x0f_history_length\"\x92\x04\n" +
 	"\x10ListTasksRequest\x12-\n" +
 	"\n" +
-	"context_id\x18\x01 \x01(\tB\r\xca\xf3\x18\tcontextIdR\n" +
+	"context_id\x18\x01 \x01(\tB\r\x9a\x99)\tcontextIdR\n" +
 	"context_id\x124\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x1c.parley.a2a.v03rpc.TaskStateR\x06status\x12/\n" +
-	"\tpage_size\x18\x03 \x01(\x05B\f\xca\xf3\x18\bpageSizeH\x00R\tpage_size\x88\x01\x01\x12-\n" +
+	"\tpage_size\x18\x03 \x01(\x05B\f\x9a\x99)\bpageSizeH\x00R\tpage_size\x88\x01\x01\x12-\n" +
 	"\n" +
-	"page_token\x18\x04 \x01(\tB\r\xca\xf3\x18\tpageTokenR\n" +
+	"page_token\x18\x04 \x01(\tB\r\x9a\x99)\tpageTokenR\n" +
 	"page_token\x12>\n" +
-	"\x0ehistory_length\x18\x05 \x01(\x05B\x11\xca\xf3\x18\rhistoryLengthH\x01R\x0ehistory_length\x88\x01\x01\x12k\n" +
-	"\x12last_updated_after\x18\x06 \x01(\tB;\xca\xf3\x18\x10lastUpdatedAfter\x82\x80\x19#\n" +
+	"\x0ehistory_length\x18\x05 \x01(\x05B\x11\x9a\x99)\rhistoryLengthH\x01R\x0ehistory_length\x88\x01\x01\x12k\n" +
+	"\x12last_updated_after\x18\x06 \x01(\tB;\x9a\x99)\x10lastUpdatedAfter\xe2\x99)#\n" +
 	"\x16status_timestamp_after2\ttimestampR\x12last_updated_after\x12G\n" +
-	"\x11include_artifacts\x18\a \x01(\bB\x14\xca\xf3\x18\x10includeArtifactsH\x02R\x11include_artifacts\x88\x01\x01:\f\x82\x80\x19\b\x12\x06tenantB\f\n" +
+	"\x11include_artifacts\x18\a \x01(\bB\x14\x9a\x99)\x10includeArtifactsH\x02R\x11include_artifacts\x88\x01\x01:\f\xe2\x99)\b\x12\x06tenantB\f\n" +
 	"\n" +
 	"_page_sizeB\x11\n" +
 	"\x0f_history_lengthB\x14\n" +
 	"\x12_include_artifacts\"\xe4\x01\n" +
 	"\x11ListTasksResponse\x123\n" +
-	"\x05tasks\x18\x01 \x03(\v2\x17.parley.a2a.v03rpc.TaskB\x04\xc0\xf3\x18\x01R\x05tasks\x12?\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tB\x15\xc0\xf3\x18\x01\xca\xf3\x18\rnextPageTokenR\x0fnext_page_token\x12*\n" +
-	"\tpage_size\x18\x03 \x01(\x05B\f\xca\xf3\x18\bpageSizeR\tpage_size\x12-\n" +
+	"\x05tasks\x18\x01 \x03(\v2\x17.parley.a2a.v03rpc.TaskB\x04\x90\x99)\x01R\x05tasks\x12?\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tB\x15\x90\x99)\x01\x9a\x99)\rnextPageTokenR\x0fnext_page_token\x12*\n" +
+	"\tpage_size\x18\x03 \x01(\x05B\f\x9a\x99)\bpageSizeR\tpage_size\x12-\n" +
 	"\n" +
-	"total_size\x18\x04 \x01(\x05B\r\xca\xf3\x18\ttotalSizeR\n" +
+	"total_size\x18\x04 \x01(\x05B\r\x9a\x99)\ttotalSizeR\n" +
 	"total_size\"l\n" +
 	"\x11CancelTaskRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x02id\x123\n" +
-	"\bmetadata\x18\x02 \x01(\v2\x17.google.protobuf.StructR\bmetadata:\f\x82\x80\x19\b\x12\x06tenant\"\xaa\x01\n" +
+	"\bmetadata\x18\x02 \x01(\v2\x17.google.protobuf.StructR\bmetadata:\f\xe2\x99)\b\x12\x06tenant\"\xaa\x01\n" +
 	"\x16SubscribeToTaskRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x02id\x12l\n" +
-	"\bmetadata\x18\x02 \x01(\v2\x17.google.protobuf.StructB7\x82\x80\x193\x121v1.0 has metadata only where the agent can see itR\bmetadata:\f\x82\x80\x19\b\x12\x06tenant\"\xba\x01\n" +
+	"\bmetadata\x18\x02 \x01(\v2\x17.google.protobuf.StructB7\xe2\x99)3\x121v1.0 has metadata only where the agent can see itR\bmetadata:\f\xe2\x99)\b\x12\x06tenant\"\xba\x01\n" +
 	"\x1aTaskPushNotificationConfig\x12\x1d\n" +
 	"\atask_id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06taskId\x12o\n" +
 	"\x18push_notification_config\x18\x02 \x01(\v2).parley.a2a.v03rpc.PushNotificationConfigB\n" +
-	"\xe2A\x01\x02\x82\x80\x19\x02\x18\x01R\x16pushNotificationConfig:\f\x82\x80\x19\b\x12\x06tenant\"\xd8\x01\n" +
+	"\xe2A\x01\x02\xe2\x99)\x02\x18\x01R\x16pushNotificationConfig:\f\xe2\x99)\b\x12\x06tenant\"\xd8\x01\n" +
 	"\x16PushNotificationConfig\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x03url\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\x03url\x12\x14\n" +
 	"\x05token\x18\x03 \x01(\tR\x05token\x12M\n" +
-	"\x0eauthentication\x18\x04 \x01(\v2%.parley.a2a.v03rpc.AuthenticationInfoR\x0eauthentication:1\x82\x80\x19-\n" +
+	"\x0eauthentication\x18\x04 \x01(\v2%.parley.a2a.v03rpc.AuthenticationInfoR\x0eauthentication:1\xe2\x99)-\n" +
 	"\x1aTaskPushNotificationConfig\x12\x06tenant\x12\atask_id\"k\n" +
 	"\x12AuthenticationInfo\x123\n" +
-	"\aschemes\x18\x01 \x03(\tB\x19\xe2A\x01\x02\x82\x80\x19\x11\n" +
+	"\aschemes\x18\x01 \x03(\tB\x19\xe2A\x01\x02\xe2\x99)\x11\n" +
 	"\x06scheme2\aschemesR\aschemes\x12 \n" +
 	"\vcredentials\x18\x02 \x01(\tR\vcredentials\"\x8e\x02\n" +
 	"$GetTaskPushNotificationConfigRequest\x12!\n" +
-	"\x02id\x18\x01 \x01(\tB\x11\xe2A\x01\x02\x82\x80\x19\t\n" +
+	"\x02id\x18\x01 \x01(\tB\x11\xe2A\x01\x02\xe2\x99)\t\n" +
 	"\atask_idR\x02id\x12G\n" +
-	"\x1bpush_notification_config_id\x18\x02 \x01(\tB\b\x82\x80\x19\x04\n" +
+	"\x1bpush_notification_config_id\x18\x02 \x01(\tB\b\xe2\x99)\x04\n" +
 	"\x02idR\x18pushNotificationConfigId\x12l\n" +
-	"\bmetadata\x18\x03 \x01(\v2\x17.google.protobuf.StructB7\x82\x80\x193\x121v1.0 has metadata only where the agent can see itR\bmetadata:\f\x82\x80\x19\b\x12\x06tenant\"\xde\x01\n" +
+	"\bmetadata\x18\x03 \x01(\v2\x17.google.protobuf.StructB7\xe2\x99)3\x121v1.0 has metadata only where the agent can see itR\bmetadata:\f\xe2\x99)\b\x12\x06tenant\"\xde\x01\n" +
 	"&ListTaskPushNotificationConfigsRequest\x12!\n" +
-	"\x02id\x18\x01 \x01(\tB\x11\xe2A\x01\x02\x82\x80\x19\t\n" +
+	"\x02id\x18\x01 \x01(\tB\x11\xe2A\x01\x02\xe2\x99)\t\n" +
 	"\atask_idR\x02id\x12l\n" +
-	"\bmetadata\x18\x02 \x01(\v2\x17.google.protobuf.StructB7\x82\x80\x193\x121v1.0 has metadata only where the agent can see itR\bmetadata:#\x82\x80\x19\x1f\x12\x06tenant\x12\tpage_size\x12\n" +
+	"\bmetadata\x18\x02 \x01(\v2\x17.google.protobuf.StructB7\xe2\x99)3\x121v1.0 has metadata only where the agent can see itR\bmetadata:#\xe2\x99)\x1f\x12\x06tenant\x12\tpage_size\x12\n" +
 	"page_token\"\x8d\x01\n" +
 	"'ListTaskPushNotificationConfigsResponse\x12G\n" +
-	"\aconfigs\x18\x01 \x03(\v2-.parley.a2a.v03rpc.TaskPushNotificationConfigR\aconfigs:\x19\xc8\xf3\x18\x01\x82\x80\x19\x11\x12\x0fnext_page_token\"\x95\x02\n" +
+	"\aconfigs\x18\x01 \x03(\v2-.parley.a2a.v03rpc.TaskPushNotificationConfigR\aconfigs:\x19\x98\x99)\x01\xe2\x99)\x11\x12\x0fnext_page_token\"\x95\x02\n" +
 	"'DeleteTaskPushNotificationConfigRequest\x12!\n" +
-	"\x02id\x18\x01 \x01(\tB\x11\xe2A\x01\x02\x82\x80\x19\t\n" +
+	"\x02id\x18\x01 \x01(\tB\x11\xe2A\x01\x02\xe2\x99)\t\n" +
 	"\atask_idR\x02id\x12K\n" +
-	"\x1bpush_notification_config_id\x18\x02 \x01(\tB\f\xe2A\x01\x02\x82\x80\x19\x04\n" +
+	"\x1bpush_notification_config_id\x18\x02 \x01(\tB\f\xe2A\x01\x02\xe2\x99)\x04\n" +
 	"\x02idR\x18pushNotificationConfigId\x12l\n" +
-	"\bmetadata\x18\x03 \x01(\v2\x17.google.protobuf.StructB7\x82\x80\x193\x121v1.0 has metadata only where the agent can see itR\bmetadata:\f\x82\x80\x19\b\x12\x06tenant\"+\n" +
-	"\x1bGetExtendedAgentCardRequest:\f\x82\x80\x19\b\x12\x06tenant\"\xa5\f\n" +
+	"\bmetadata\x18\x03 \x01(\v2\x17.google.protobuf.StructB7\xe2\x99)3\x121v1.0 has metadata only where the agent can see itR\bmetadata:\f\xe2\x99)\b\x12\x06tenant\"+\n" +
+	"\x1bGetExtendedAgentCardRequest:\f\xe2\x99)\b\x12\x06tenant\"\xa5\f\n" +
 	"\tAgentCard\x12U\n" +
-	"\x10protocol_version\x18\x01 \x01(\tB*\xe2A\x01\x02\x82\x80\x19\"\n" +
+	"\x10protocol_version\x18\x01 \x01(\tB*\xe2A\x01\x02\xe2\x99)\"\n" +
 	"\x14supported_interfaces:\n" +
 	"interfacesR\x0fprotocolVersion\x12\x18\n" +
 	"\x04name\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12&\n" +
 	"\vdescription\x18\x03 \x01(\tB\x04\xe2A\x01\x02R\vdescription\x12<\n" +
-	"\x03url\x18\x04 \x01(\tB*\xe2A\x01\x02\x82\x80\x19\"\n" +
+	"\x03url\x18\x04 \x01(\tB*\xe2A\x01\x02\xe2\x99)\"\n" +
 	"\x14supported_interfaces:\n" +
 	"interfacesR\x03url\x12W\n" +
-	"\x13preferred_transport\x18\x05 \x01(\tB&\x82\x80\x19\"\n" +
+	"\x13preferred_transport\x18\x05 \x01(\tB&\xe2\x99)\"\n" +
 	"\x14supported_interfaces:\n" +
 	"interfacesR\x12preferredTransport\x12~\n" +
-	"\x15additional_interfaces\x18\x06 \x03(\v2!.parley.a2a.v03rpc.AgentInterfaceB&\x82\x80\x19\"\n" +
+	"\x15additional_interfaces\x18\x06 \x03(\v2!.parley.a2a.v03rpc.AgentInterfaceB&\xe2\x99)\"\n" +
 	"\x14supported_interfaces:\n" +
 	"interfacesR\x14additionalInterfaces\x12L\n" +
 	"\x14supported_interfaces\x18\a \x03(\v2\x19.lf.a2a.v1.AgentInterfaceR\x13supportedInterfaces\x124\n" +
@@ -3245,10 +3245,10 @@ const file_a2a_v03rpc_a2a_proto_rawDesc = "" +
 	" \x01(\tH\x00R\x10documentationUrl\x88\x01\x01\x12\x1e\n" +
 	"\bicon_url\x18\v \x01(\tH\x01R\aiconUrl\x88\x01\x01\x12N\n" +
 	"\fcapabilities\x18\f \x01(\v2$.parley.a2a.v03rpc.AgentCapabilitiesB\x04\xe2A\x01\x02R\fcapabilities\x12|\n" +
-	"$supports_authenticated_extended_card\x18\r \x01(\bB&\x82\x80\x19\"\n" +
+	"$supports_authenticated_extended_card\x18\r \x01(\bB&\xe2\x99)\"\n" +
 	" capabilities.extended_agent_cardH\x02R!supportsAuthenticatedExtendedCard\x88\x01\x01\x12\\\n" +
 	"\x10security_schemes\x18\x0e \x03(\v21.parley.a2a.v03rpc.AgentCard.SecuritySchemesEntryR\x0fsecuritySchemes\x12T\n" +
-	"\bsecurity\x18\x0f \x03(\v2\x1b.parley.a2a.v03rpc.SecurityB\x1b\x82\x80\x19\x17\n" +
+	"\bsecurity\x18\x0f \x03(\v2\x1b.parley.a2a.v03rpc.SecurityB\x1b\xe2\x99)\x17\n" +
 	"\x15security_requirementsR\bsecurity\x12S\n" +
 	"\x15security_requirements\x18\x10 \x03(\v2\x1e.lf.a2a.v1.SecurityRequirementR\x14securityRequirements\x124\n" +
 	"\x13default_input_modes\x18\x11 \x03(\tB\x04\xe2A\x01\x02R\x11defaultInputModes\x126\n" +
@@ -3265,12 +3265,12 @@ const file_a2a_v03rpc_a2a_proto_rawDesc = "" +
 	"%_supports_authenticated_extended_card\"\x82\x01\n" +
 	"\x0eAgentInterface\x12\x16\n" +
 	"\x03url\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x03url\x128\n" +
-	"\ttransport\x18\x02 \x01(\tB\x1a\xe2A\x01\x02\x82\x80\x19\x12\n" +
-	"\x10protocol_bindingR\ttransport:\x1e\x82\x80\x19\x1a\x12\x06tenant\x12\x10protocol_version\"\x9b\x03\n" +
+	"\ttransport\x18\x02 \x01(\tB\x1a\xe2A\x01\x02\xe2\x99)\x12\n" +
+	"\x10protocol_bindingR\ttransport:\x1e\xe2\x99)\x1a\x12\x06tenant\x12\x10protocol_version\"\x9b\x03\n" +
 	"\x11AgentCapabilities\x12!\n" +
 	"\tstreaming\x18\x01 \x01(\bH\x00R\tstreaming\x88\x01\x01\x122\n" +
 	"\x12push_notifications\x18\x02 \x01(\bH\x01R\x11pushNotifications\x88\x01\x01\x12e\n" +
-	"\x18state_transition_history\x18\x03 \x01(\bB&\x82\x80\x19\"\x12 no operation ever depended on itH\x02R\x16stateTransitionHistory\x88\x01\x01\x129\n" +
+	"\x18state_transition_history\x18\x03 \x01(\bB&\xe2\x99)\"\x12 no operation ever depended on itH\x02R\x16stateTransitionHistory\x88\x01\x01\x129\n" +
 	"\n" +
 	"extensions\x18\x04 \x03(\v2\x19.lf.a2a.v1.AgentExtensionR\n" +
 	"extensions\x123\n" +
@@ -3290,28 +3290,28 @@ const file_a2a_v03rpc_a2a_proto_rawDesc = "" +
 	"\vinput_modes\x18\x06 \x03(\tR\n" +
 	"inputModes\x12!\n" +
 	"\foutput_modes\x18\a \x03(\tR\voutputModes\x12T\n" +
-	"\bsecurity\x18\b \x03(\v2\x1b.parley.a2a.v03rpc.SecurityB\x1b\x82\x80\x19\x17\n" +
+	"\bsecurity\x18\b \x03(\v2\x1b.parley.a2a.v03rpc.SecurityB\x1b\xe2\x99)\x17\n" +
 	"\x15security_requirementsR\bsecurity\x12S\n" +
 	"\x15security_requirements\x18\t \x03(\v2\x1e.lf.a2a.v1.SecurityRequirementR\x14securityRequirements\"\xc8\x01\n" +
 	"\bSecurity\x12B\n" +
 	"\aschemes\x18\x01 \x03(\v2(.parley.a2a.v03rpc.Security.SchemesEntryR\aschemes\x1aY\n" +
 	"\fSchemesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x123\n" +
-	"\x05value\x18\x02 \x01(\v2\x1d.parley.a2a.v03rpc.StringListR\x05value:\x028\x01:\x1d\xc8\xf3\x18\x01\x82\x80\x19\x15\n" +
+	"\x05value\x18\x02 \x01(\v2\x1d.parley.a2a.v03rpc.StringListR\x05value:\x028\x01:\x1d\x98\x99)\x01\xe2\x99)\x15\n" +
 	"\x13SecurityRequirement\"&\n" +
 	"\n" +
 	"StringList\x12\x12\n" +
-	"\x04list\x18\x01 \x03(\tR\x04list:\x04\xc8\xf3\x18\x01\"\xa3\a\n" +
+	"\x04list\x18\x01 \x03(\tR\x04list:\x04\x98\x99)\x01\"\xa3\a\n" +
 	"\x0eSecurityScheme\x12$\n" +
-	"\x04type\x18\x01 \x01(\tB\x10\xe2A\x01\x02\x82\x80\x19\b:\x06schemeR\x04type\x12.\n" +
-	"\vdescription\x18\x02 \x01(\tB\f\x82\x80\x19\b:\x06schemeR\vdescription\x12\x1c\n" +
-	"\x02in\x18\x03 \x01(\tB\f\x82\x80\x19\b:\x06schemeR\x02in\x12 \n" +
-	"\x04name\x18\x04 \x01(\tB\f\x82\x80\x19\b:\x06schemeR\x04name\x12$\n" +
-	"\x06scheme\x18\x05 \x01(\tB\f\x82\x80\x19\b:\x06schemeR\x06scheme\x121\n" +
-	"\rbearer_format\x18\x06 \x01(\tB\f\x82\x80\x19\b:\x06schemeR\fbearerFormat\x12A\n" +
-	"\x05flows\x18\a \x01(\v2\x1d.parley.a2a.v03rpc.OAuthFlowsB\f\x82\x80\x19\b:\x06schemeR\x05flows\x12<\n" +
-	"\x13oauth2_metadata_url\x18\b \x01(\tB\f\x82\x80\x19\b:\x06schemeR\x11oauth2MetadataUrl\x12;\n" +
-	"\x13open_id_connect_url\x18\t \x01(\tB\f\x82\x80\x19\b:\x06schemeR\x10openIdConnectUrl\x12X\n" +
+	"\x04type\x18\x01 \x01(\tB\x10\xe2A\x01\x02\xe2\x99)\b:\x06schemeR\x04type\x12.\n" +
+	"\vdescription\x18\x02 \x01(\tB\f\xe2\x99)\b:\x06schemeR\vdescription\x12\x1c\n" +
+	"\x02in\x18\x03 \x01(\tB\f\xe2\x99)\b:\x06schemeR\x02in\x12 \n" +
+	"\x04name\x18\x04 \x01(\tB\f\xe2\x99)\b:\x06schemeR\x04name\x12$\n" +
+	"\x06scheme\x18\x05 \x01(\tB\f\xe2\x99)\b:\x06schemeR\x06scheme\x121\n" +
+	"\rbearer_format\x18\x06 \x01(\tB\f\xe2\x99)\b:\x06schemeR\fbearerFormat\x12A\n" +
+	"\x05flows\x18\a \x01(\v2\x1d.parley.a2a.v03rpc.OAuthFlowsB\f\xe2\x99)\b:\x06schemeR\x05flows\x12<\n" +
+	"\x13oauth2_metadata_url\x18\b \x01(\tB\f\xe2\x99)\b:\x06schemeR\x11oauth2MetadataUrl\x12;\n" +
+	"\x13open_id_connect_url\x18\t \x01(\tB\f\xe2\x99)\b:\x06schemeR\x10openIdConnectUrl\x12X\n" +
 	"\x17api_key_security_scheme\x18\n" +
 	" \x01(\v2\x1f.lf.a2a.v1.APIKeySecuritySchemeH\x00R\x14apiKeySecurityScheme\x12^\n" +
 	"\x19http_auth_security_scheme\x18\v \x01(\v2!.lf.a2a.v1.HTTPAuthSecuritySchemeH\x00R\x16httpAuthSecurityScheme\x12W\n" +
@@ -3324,21 +3324,21 @@ const file_a2a_v03rpc_a2a_proto_rawDesc = "" +
 	"\bimplicit\x18\x01 \x01(\v2$.parley.a2a.v03rpc.ImplicitOAuthFlowR\bimplicit\x12@\n" +
 	"\bpassword\x18\x02 \x01(\v2$.parley.a2a.v03rpc.PasswordOAuthFlowR\bpassword\x12\\\n" +
 	"\x12client_credentials\x18\x03 \x01(\v2-.parley.a2a.v03rpc.ClientCredentialsOAuthFlowR\x11clientCredentials\x12\\\n" +
-	"\x12authorization_code\x18\x04 \x01(\v2-.parley.a2a.v03rpc.AuthorizationCodeOAuthFlowR\x11authorizationCode:\x11\x82\x80\x19\r\x12\vdevice_code\"\xbc\x02\n" +
+	"\x12authorization_code\x18\x04 \x01(\v2-.parley.a2a.v03rpc.AuthorizationCodeOAuthFlowR\x11authorizationCode:\x11\xe2\x99)\r\x12\vdevice_code\"\xbc\x02\n" +
 	"\x1aAuthorizationCodeOAuthFlow\x121\n" +
 	"\x11authorization_url\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x10authorizationUrl\x12!\n" +
 	"\ttoken_url\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\btokenUrl\x12\x1f\n" +
 	"\vrefresh_url\x18\x03 \x01(\tR\n" +
 	"refreshUrl\x12W\n" +
-	"\x06scopes\x18\x04 \x03(\v29.parley.a2a.v03rpc.AuthorizationCodeOAuthFlow.ScopesEntryB\x04\xc0\xf3\x18\x01R\x06scopes\x1a9\n" +
+	"\x06scopes\x18\x04 \x03(\v29.parley.a2a.v03rpc.AuthorizationCodeOAuthFlow.ScopesEntryB\x04\x90\x99)\x01R\x06scopes\x1a9\n" +
 	"\vScopesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01:\x13\x82\x80\x19\x0f\x12\rpkce_required\"\xf4\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01:\x13\xe2\x99)\x0f\x12\rpkce_required\"\xf4\x01\n" +
 	"\x1aClientCredentialsOAuthFlow\x12!\n" +
 	"\ttoken_url\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\btokenUrl\x12\x1f\n" +
 	"\vrefresh_url\x18\x02 \x01(\tR\n" +
 	"refreshUrl\x12W\n" +
-	"\x06scopes\x18\x03 \x03(\v29.parley.a2a.v03rpc.ClientCredentialsOAuthFlow.ScopesEntryB\x04\xc0\xf3\x18\x01R\x06scopes\x1a9\n" +
+	"\x06scopes\x18\x03 \x03(\v29.parley.a2a.v03rpc.ClientCredentialsOAuthFlow.ScopesEntryB\x04\x90\x99)\x01R\x06scopes\x1a9\n" +
 	"\vScopesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf2\x01\n" +
@@ -3346,7 +3346,7 @@ const file_a2a_v03rpc_a2a_proto_rawDesc = "" +
 	"\x11authorization_url\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x10authorizationUrl\x12\x1f\n" +
 	"\vrefresh_url\x18\x02 \x01(\tR\n" +
 	"refreshUrl\x12N\n" +
-	"\x06scopes\x18\x03 \x03(\v20.parley.a2a.v03rpc.ImplicitOAuthFlow.ScopesEntryB\x04\xc0\xf3\x18\x01R\x06scopes\x1a9\n" +
+	"\x06scopes\x18\x03 \x03(\v20.parley.a2a.v03rpc.ImplicitOAuthFlow.ScopesEntryB\x04\x90\x99)\x01R\x06scopes\x1a9\n" +
 	"\vScopesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe2\x01\n" +
@@ -3354,41 +3354,41 @@ const file_a2a_v03rpc_a2a_proto_rawDesc = "" +
 	"\ttoken_url\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\btokenUrl\x12\x1f\n" +
 	"\vrefresh_url\x18\x02 \x01(\tR\n" +
 	"refreshUrl\x12N\n" +
-	"\x06scopes\x18\x03 \x03(\v20.parley.a2a.v03rpc.PasswordOAuthFlow.ScopesEntryB\x04\xc0\xf3\x18\x01R\x06scopes\x1a9\n" +
+	"\x06scopes\x18\x03 \x03(\v20.parley.a2a.v03rpc.PasswordOAuthFlow.ScopesEntryB\x04\x90\x99)\x01R\x06scopes\x1a9\n" +
 	"\vScopesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*\x80\x03\n" +
 	"\tTaskState\x12'\n" +
-	"\x16TASK_STATE_UNSPECIFIED\x10\x00\x1a\v\xc2\xf3\x18\aunknown\x12'\n" +
-	"\x14TASK_STATE_SUBMITTED\x10\x01\x1a\r\xc2\xf3\x18\tsubmitted\x12#\n" +
-	"\x12TASK_STATE_WORKING\x10\x02\x1a\v\xc2\xf3\x18\aworking\x12'\n" +
-	"\x14TASK_STATE_COMPLETED\x10\x03\x1a\r\xc2\xf3\x18\tcompleted\x12!\n" +
+	"\x16TASK_STATE_UNSPECIFIED\x10\x00\x1a\v\x92\x99)\aunknown\x12'\n" +
+	"\x14TASK_STATE_SUBMITTED\x10\x01\x1a\r\x92\x99)\tsubmitted\x12#\n" +
+	"\x12TASK_STATE_WORKING\x10\x02\x1a\v\x92\x99)\aworking\x12'\n" +
+	"\x14TASK_STATE_COMPLETED\x10\x03\x1a\r\x92\x99)\tcompleted\x12!\n" +
 	"\x11TASK_STATE_FAILED\x10\x04\x1a\n" +
-	"\xc2\xf3\x18\x06failed\x12%\n" +
-	"\x13TASK_STATE_CANCELED\x10\x05\x1a\f\xc2\xf3\x18\bcanceled\x121\n" +
-	"\x19TASK_STATE_INPUT_REQUIRED\x10\x06\x1a\x12\xc2\xf3\x18\x0einput-required\x12%\n" +
-	"\x13TASK_STATE_REJECTED\x10\a\x1a\f\xc2\xf3\x18\brejected\x12/\n" +
-	"\x18TASK_STATE_AUTH_REQUIRED\x10\b\x1a\x11\xc2\xf3\x18\rauth-required*P\n" +
+	"\x92\x99)\x06failed\x12%\n" +
+	"\x13TASK_STATE_CANCELED\x10\x05\x1a\f\x92\x99)\bcanceled\x121\n" +
+	"\x19TASK_STATE_INPUT_REQUIRED\x10\x06\x1a\x12\x92\x99)\x0einput-required\x12%\n" +
+	"\x13TASK_STATE_REJECTED\x10\a\x1a\f\x92\x99)\brejected\x12/\n" +
+	"\x18TASK_STATE_AUTH_REQUIRED\x10\b\x1a\x11\x92\x99)\rauth-required*P\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x17\n" +
-	"\tROLE_USER\x10\x01\x1a\b\xc2\xf3\x18\x04user\x12\x19\n" +
+	"\tROLE_USER\x10\x01\x1a\b\x92\x99)\x04user\x12\x19\n" +
 	"\n" +
-	"ROLE_AGENT\x10\x02\x1a\t\xc2\xf3\x18\x05agent2\xd7\v\n" +
+	"ROLE_AGENT\x10\x02\x1a\t\x92\x99)\x05agent2\xd7\v\n" +
 	"\n" +
 	"A2AService\x12n\n" +
-	"\vSendMessage\x12%.parley.a2a.v03rpc.SendMessageRequest\x1a&.parley.a2a.v03rpc.SendMessageResponse\"\x10\x8a\x80\x19\fmessage/send\x12v\n" +
-	"\x14SendStreamingMessage\x12%.parley.a2a.v03rpc.SendMessageRequest\x1a!.parley.a2a.v03rpc.StreamResponse\"\x12\x8a\x80\x19\x0emessage/stream0\x01\x12T\n" +
-	"\aGetTask\x12!.parley.a2a.v03rpc.GetTaskRequest\x1a\x17.parley.a2a.v03rpc.Task\"\r\x8a\x80\x19\ttasks/get\x12f\n" +
-	"\tListTasks\x12#.parley.a2a.v03rpc.ListTasksRequest\x1a$.parley.a2a.v03rpc.ListTasksResponse\"\x0e\x8a\x80\x19\n" +
+	"\vSendMessage\x12%.parley.a2a.v03rpc.SendMessageRequest\x1a&.parley.a2a.v03rpc.SendMessageResponse\"\x10\xea\x99)\fmessage/send\x12v\n" +
+	"\x14SendStreamingMessage\x12%.parley.a2a.v03rpc.SendMessageRequest\x1a!.parley.a2a.v03rpc.StreamResponse\"\x12\xea\x99)\x0emessage/stream0\x01\x12T\n" +
+	"\aGetTask\x12!.parley.a2a.v03rpc.GetTaskRequest\x1a\x17.parley.a2a.v03rpc.Task\"\r\xea\x99)\ttasks/get\x12f\n" +
+	"\tListTasks\x12#.parley.a2a.v03rpc.ListTasksRequest\x1a$.parley.a2a.v03rpc.ListTasksResponse\"\x0e\xea\x99)\n" +
 	"tasks/list\x12]\n" +
 	"\n" +
-	"CancelTask\x12$.parley.a2a.v03rpc.CancelTaskRequest\x1a\x17.parley.a2a.v03rpc.Task\"\x10\x8a\x80\x19\ftasks/cancel\x12x\n" +
-	"\x0fSubscribeToTask\x12).parley.a2a.v03rpc.SubscribeToTaskRequest\x1a!.parley.a2a.v03rpc.StreamResponse\"\x15\x8a\x80\x19\x11tasks/resubscribe0\x01\x12\xa6\x01\n" +
-	" CreateTaskPushNotificationConfig\x12-.parley.a2a.v03rpc.TaskPushNotificationConfig\x1a-.parley.a2a.v03rpc.TaskPushNotificationConfig\"$\x8a\x80\x19 tasks/pushNotificationConfig/set\x12\xad\x01\n" +
-	"\x1dGetTaskPushNotificationConfig\x127.parley.a2a.v03rpc.GetTaskPushNotificationConfigRequest\x1a-.parley.a2a.v03rpc.TaskPushNotificationConfig\"$\x8a\x80\x19 tasks/pushNotificationConfig/get\x12\xbf\x01\n" +
-	"\x1fListTaskPushNotificationConfigs\x129.parley.a2a.v03rpc.ListTaskPushNotificationConfigsRequest\x1a:.parley.a2a.v03rpc.ListTaskPushNotificationConfigsResponse\"%\x8a\x80\x19!tasks/pushNotificationConfig/list\x12\x8c\x01\n" +
-	"\x14GetExtendedAgentCard\x12..parley.a2a.v03rpc.GetExtendedAgentCardRequest\x1a\x1c.parley.a2a.v03rpc.AgentCard\"&\x8a\x80\x19\"agent/getAuthenticatedExtendedCard\x12\x9f\x01\n" +
-	" DeleteTaskPushNotificationConfig\x12:.parley.a2a.v03rpc.DeleteTaskPushNotificationConfigRequest\x1a\x16.google.protobuf.Empty\"'\x8a\x80\x19#tasks/pushNotificationConfig/deleteB>\x82\x80\x19\x03RPCZ5github.com/parley-a2a/parley/gen/a2a/v03rpc;a2av03rpcb\x06proto3"
+	"CancelTask\x12$.parley.a2a.v03rpc.CancelTaskRequest\x1a\x17.parley.a2a.v03rpc.Task\"\x10\xea\x99)\ftasks/cancel\x12x\n" +
+	"\x0fSubscribeToTask\x12).parley.a2a.v03rpc.SubscribeToTaskRequest\x1a!.parley.a2a.v03rpc.StreamResponse\"\x15\xea\x99)\x11tasks/resubscribe0\x01\x12\xa6\x01\n" +
+	" CreateTaskPushNotificationConfig\x12-.parley.a2a.v03rpc.TaskPushNotificationConfig\x1a-.parley.a2a.v03rpc.TaskPushNotificationConfig\"$\xea\x99) tasks/pushNotificationConfig/set\x12\xad\x01\n" +
+	"\x1dGetTaskPushNotificationConfig\x127.parley.a2a.v03rpc.GetTaskPushNotificationConfigRequest\x1a-.parley.a2a.v03rpc.TaskPushNotificationConfig\"$\xea\x99) tasks/pushNotificationConfig/get\x12\xbf\x01\n" +
+	"\x1fListTaskPushNotificationConfigs\x129.parley.a2a.v03rpc.ListTaskPushNotificationConfigsRequest\x1a:.parley.a2a.v03rpc.ListTaskPushNotificationConfigsResponse\"%\xea\x99)!tasks/pushNotificationConfig/list\x12\x8c\x01\n" +
+	"\x14GetExtendedAgentCard\x12..parley.a2a.v03rpc.GetExtendedAgentCardRequest\x1a\x1c.parley.a2a.v03rpc.AgentCard\"&\xea\x99)\"agent/getAuthenticatedExtendedCard\x12\x9f\x01\n" +
+	" DeleteTaskPushNotificationConfig\x12:.parley.a2a.v03rpc.DeleteTaskPushNotificationConfigRequest\x1a\x16.google.protobuf.Empty\"'\xea\x99)#tasks/pushNotificationConfig/deleteB>\xe2\x99)\x03RPCZ5github.com/parley-a2a/parley/gen/a2a/v03rpc;a2av03rpcb\x06proto3"
 
 var (
 	file_a2a_v03rpc_a2a_proto_rawDescOnce sync.Once

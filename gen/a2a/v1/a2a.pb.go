@@ -3519,7 +3519,7 @@ const file_a2a_v1_a2a_proto_rawDesc = "" +
 	"\bfilename\x18\x06 \x01(\tR\bfilename\x12\x1d\n" +
 	"\n" +
 	"media_type\x18\a \x01(\tR\tmediaTypeB\x0f\n" +
-	"\acontent\x12\x04\xd0\xf3\x18\x01\"\xc1\x02\n" +
+	"\acontent\x12\x04\xa0\x99)\x01\"\xc1\x02\n" +
 	"\aMessage\x12#\n" +
 	"\n" +
 	"message_id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\tmessageId\x12\x1d\n" +
@@ -3676,7 +3676,7 @@ const file_a2a_v1_a2a_proto_rawDesc = "" +
 	"\ttoken_url\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\btokenUrl\x12\x1f\n" +
 	"\vrefresh_url\x18\x03 \x01(\tR\n" +
 	"refreshUrl\x12S\n" +
-	"\x06scopes\x18\x04 \x03(\v21.lf.a2a.v1.AuthorizationCodeOAuthFlow.ScopesEntryB\b\xe2A\x01\x02\xc0\xf3\x18\x01R\x06scopes\x12#\n" +
+	"\x06scopes\x18\x04 \x03(\v21.lf.a2a.v1.AuthorizationCodeOAuthFlow.ScopesEntryB\b\xe2A\x01\x02\x90\x99)\x01R\x06scopes\x12#\n" +
 	"\rpkce_required\x18\x05 \x01(\bR\fpkceRequired\x1a9\n" +
 	"\vScopesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -3685,7 +3685,7 @@ const file_a2a_v1_a2a_proto_rawDesc = "" +
 	"\ttoken_url\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\btokenUrl\x12\x1f\n" +
 	"\vrefresh_url\x18\x02 \x01(\tR\n" +
 	"refreshUrl\x12S\n" +
-	"\x06scopes\x18\x03 \x03(\v21.lf.a2a.v1.ClientCredentialsOAuthFlow.ScopesEntryB\b\xe2A\x01\x02\xc0\xf3\x18\x01R\x06scopes\x1a9\n" +
+	"\x06scopes\x18\x03 \x03(\v21.lf.a2a.v1.ClientCredentialsOAuthFlow.ScopesEntryB\b\xe2A\x01\x02\x90\x99)\x01R\x06scopes\x1a9\n" +
 	"\vScopesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xde\x01\n" +
@@ -3710,7 +3710,7 @@ const file_a2a_v1_a2a_proto_rawDesc = "" +
 	"\ttoken_url\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\btokenUrl\x12\x1f\n" +
 	"\vrefresh_url\x18\x03 \x01(\tR\n" +
 	"refreshUrl\x12L\n" +
-	"\x06scopes\x18\x04 \x03(\v2*.lf.a2a.v1.DeviceCodeOAuthFlow.ScopesEntryB\b\xe2A\x01\x02\xc0\xf3\x18\x01R\x06scopes\x1a9\n" +
+	"\x06scopes\x18\x04 \x03(\v2*.lf.a2a.v1.DeviceCodeOAuthFlow.ScopesEntryB\b\xe2A\x01\x02\x90\x99)\x01R\x06scopes\x1a9\n" +
 	"\vScopesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe0\x01\n" +
@@ -3740,11 +3740,11 @@ const file_a2a_v1_a2a_proto_rawDesc = "" +
 	"\x0f_history_lengthB\x14\n" +
 	"\x12_include_artifacts\"\xc6\x01\n" +
 	"\x11ListTasksResponse\x12/\n" +
-	"\x05tasks\x18\x01 \x03(\v2\x0f.lf.a2a.v1.TaskB\b\xe2A\x01\x02\xc0\xf3\x18\x01R\x05tasks\x120\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tB\b\xe2A\x01\x02\xc0\xf3\x18\x01R\rnextPageToken\x12%\n" +
-	"\tpage_size\x18\x03 \x01(\x05B\b\xe2A\x01\x02\xc0\xf3\x18\x01R\bpageSize\x12'\n" +
+	"\x05tasks\x18\x01 \x03(\v2\x0f.lf.a2a.v1.TaskB\b\xe2A\x01\x02\x90\x99)\x01R\x05tasks\x120\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tB\b\xe2A\x01\x02\x90\x99)\x01R\rnextPageToken\x12%\n" +
+	"\tpage_size\x18\x03 \x01(\x05B\b\xe2A\x01\x02\x90\x99)\x01R\bpageSize\x12'\n" +
 	"\n" +
-	"total_size\x18\x04 \x01(\x05B\b\xe2A\x01\x02\xc0\xf3\x18\x01R\ttotalSize\"v\n" +
+	"total_size\x18\x04 \x01(\x05B\b\xe2A\x01\x02\x90\x99)\x01R\ttotalSize\"v\n" +
 	"\x11CancelTaskRequest\x12\x16\n" +
 	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x14\n" +
 	"\x02id\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\x02id\x123\n" +
@@ -3771,13 +3771,13 @@ const file_a2a_v1_a2a_proto_rawDesc = "" +
 	"\x13SendMessageResponse\x12%\n" +
 	"\x04task\x18\x01 \x01(\v2\x0f.lf.a2a.v1.TaskH\x00R\x04task\x12.\n" +
 	"\amessage\x18\x02 \x01(\v2\x12.lf.a2a.v1.MessageH\x00R\amessageB\x0f\n" +
-	"\apayload\x12\x04\xd0\xf3\x18\x01\"\x90\x02\n" +
+	"\apayload\x12\x04\xa0\x99)\x01\"\x90\x02\n" +
 	"\x0eStreamResponse\x12%\n" +
 	"\x04task\x18\x01 \x01(\v2\x0f.lf.a2a.v1.TaskH\x00R\x04task\x12.\n" +
 	"\amessage\x18\x02 \x01(\v2\x12.lf.a2a.v1.MessageH\x00R\amessage\x12G\n" +
 	"\rstatus_update\x18\x03 \x01(\v2 .lf.a2a.v1.TaskStatusUpdateEventH\x00R\fstatusUpdate\x12M\n" +
 	"\x0fartifact_update\x18\x04 \x01(\v2\".lf.a2a.v1.TaskArtifactUpdateEventH\x00R\x0eartifactUpdateB\x0f\n" +
-	"\apayload\x12\x04\xd0\xf3\x18\x01\"\x92\x01\n" +
+	"\apayload\x12\x04\xa0\x99)\x01\"\x92\x01\n" +
 	"'ListTaskPushNotificationConfigsResponse\x12?\n" +
 	"\aconfigs\x18\x01 \x03(\v2%.lf.a2a.v1.TaskPushNotificationConfigR\aconfigs\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken*\xf9\x01\n" +

@@ -39,6 +39,8 @@ type Builder struct {
 	// LooseOneofs leaves oneofs to the descriptions. Client generators take oneOf
 	// for a union of types, and then send null for the choices that are not set.
 	LooseOneofs bool
+	// NonFinite allows the strings that ProtoJSON writes for NaN and the infinities.
+	NonFinite bool
 	// Refine, if set, adds to the schema of each message.
 	Refine func(m protoreflect.MessageDescriptor, schema Object)
 }
@@ -189,6 +191,9 @@ func (b *Builder) value(f protoreflect.FieldDescriptor) Object {
 	case protoreflect.BytesKind:
 		return Object{"type": "string", "format": "byte", "contentEncoding": "base64"}
 	case protoreflect.FloatKind, protoreflect.DoubleKind:
+		if b.NonFinite {
+			return Object{"type": []string{"number", "string"}, "format": f.Kind().String(), "pattern": "^(NaN|-?Infinity)$"}
+		}
 		return Object{"type": "number", "format": f.Kind().String()}
 	case protoreflect.Int32Kind, protoreflect.Sint32Kind, protoreflect.Sfixed32Kind:
 		return Object{"type": "integer", "format": "int32"}

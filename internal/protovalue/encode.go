@@ -1,0 +1,126 @@
+// Package protovalue converts between messages and their ProtoJSON as a data part
+// holds it, a google.protobuf.Value, without going through text.
+package protovalue
+
+import (
+	"encoding/base64"
+	"math"
+	"strconv"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/parley-a2a/parley/internal/jsonwire"
+)
+
+// Encode returns the ProtoJSON of m. The result shares no memory that m can change.
+func Encode(m proto.Message) (*structpb.Value, error) { return encodeMessage(m.ProtoReflect(), 0) }
+
+// isWellKnown reports whether a message may have a JSON form of its own, which is
+// left to protojson.
+func isWellKnown(m protoreflect.MessageDescriptor) bool {
+	return m.FullName().Parent() == "google.protobuf"
+}
+
+func encodeMessage(m protoreflect.Message, depth int) (*structpb.Value, error) {
+	if depth >= jsonwire.MaxDepth {
+		return nil, jsonwire.Errorf("nesting is deeper than %d levels", jsonwire.MaxDepth)
+	}
+	if isWellKnown(m.Descriptor()) {
+		return encodeWellKnown(m.Interface())
+	}
+	members, fields := map[string]*structpb.Value{}, m.Descriptor().Fields()
+	for i := range fields.Len() {
+		f := fields.Get(i)
+		if !m.Has(f) {
+			continue
+		}
+		v, err := encodeField(f, m.Get(f), depth+1)
+		if err != nil {
+			return nil, jsonwire.At(f.JSONName(), err)
+		}
+		members[f.JSONName()] = v
+	}
+	return structpb.NewStructValue(&structpb.Struct{Fields: members}), nil
+}
+
+func encodeWellKnown(m proto.Message) (*structpb.Value, error) {
+	text, err := protojson.Marshal(m)
+	if err != nil {
+		return nil, jsonwire.Errorf("has no JSON form: %v", err)
+	}
+	d := jsonwire.NewDecoder(text)
+	defer d.Release()
+	return d.Value()
+}
+
+func encodeField(f protoreflect.FieldDescriptor, v protoreflect.Value, depth int) (_ *structpb.Value, err error) {
+	switch {
+	case f.IsMap():
+		members := make(map[string]*structpb.Value, v.Map().Len())
+		for key, entry := range v.Map().Range {
+			if members[key.String()], err = encodeValue(f.MapValue(), entry, depth); err != nil {
+				return nil, jsonwire.At(key.String(), err)
+			}
+		}
+		return structpb.NewStructValue(&structpb.Struct{Fields: members}), nil
+	case f.IsList():
+		list := v.List()
+		elements := make([]*structpb.Value, list.Len())
+		for i := range elements {
+			if elements[i], err = encodeValue(f, list.Get(i), depth); err != nil {
+				return nil, jsonwire.AtIndex(i, err)
+			}
+		}
+		return structpb.NewListValue(&structpb.ListValue{Values: elements}), nil
+	}
+	return encodeValue(f, v, depth)
+}
+
+func encodeValue(f protoreflect.FieldDescriptor, v protoreflect.Value, depth int) (*structpb.Value, error) {
+	switch f.Kind() {
+	case protoreflect.MessageKind, protoreflect.GroupKind:
+		return encodeMessage(v.Message(), depth)
+	case protoreflect.EnumKind:
+		if isNull(f) {
+			return structpb.NewNullValue(), nil
+		}
+		if known := f.Enum().Values().ByNumber(v.Enum()); known != nil {
+			return structpb.NewStringValue(string(known.Name())), nil
+		}
+		return structpb.NewNumberValue(float64(v.Enum())), nil
+	case protoreflect.BoolKind:
+		return structpb.NewBoolValue(v.Bool()), nil
+	case protoreflect.BytesKind:
+		return structpb.NewStringValue(base64.StdEncoding.EncodeToString(v.Bytes())), nil
+	case protoreflect.FloatKind, protoreflect.DoubleKind:
+		return encodeFloat(v.Float(), f.Kind()), nil
+	case protoreflect.Int32Kind, protoreflect.Sint32Kind, protoreflect.Sfixed32Kind:
+		return structpb.NewNumberValue(float64(v.Int())), nil
+	case protoreflect.Uint32Kind, protoreflect.Fixed32Kind:
+		return structpb.NewNumberValue(float64(v.Uint())), nil
+	default: // strings, and 64-bit integers, which a double cannot hold
+		return structpb.NewStringValue(v.String()), nil
+	}
+}
+
+func encodeFloat(f float64, kind protoreflect.Kind) *structpb.Value {
+	switch {
+	case math.IsNaN(f):
+		return structpb.NewStringValue("NaN")
+	case math.IsInf(f, 1):
+		return structpb.NewStringValue("Infinity")
+	case math.IsInf(f, -1):
+		return structpb.NewStringValue("-Infinity")
+	case kind == protoreflect.FloatKind:
+		// The double nearest to the float's shortest decimal: 0.1, not 0.10000000149.
+		f, _ = strconv.ParseFloat(strconv.FormatFloat(f, 'g', -1, 32), 64)
+	}
+	return structpb.NewNumberValue(f)
+}
+
+func isNull(f protoreflect.FieldDescriptor) bool {
+	return f.Enum() != nil && f.Enum().FullName() == "google.protobuf.NullValue"
+}

@@ -1,0 +1,112 @@
+package protovalue_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	commonv1 "github.com/parley-a2a/parley/internal/fixture/gen/common/v1"
+	editionv1 "github.com/parley-a2a/parley/internal/fixture/gen/edition/v1"
+	"github.com/parley-a2a/parley/internal/jsonwire"
+	"github.com/parley-a2a/parley/internal/protovalue"
+	"github.com/parley-a2a/parley/internal/randproto"
+)
+
+func TestAgreesWithProtojson(t *testing.T) {
+	t.Parallel()
+	r := randproto.New(1)
+	r.Needed = func(f protoreflect.FieldDescriptor) bool { return f.Cardinality() == protoreflect.Required }
+	styles := []protojson.MarshalOptions{{}, {UseProtoNames: true, UseEnumNumbers: true}, {EmitUnpopulated: true}}
+	for i := range 200 {
+		m := []proto.Message{&commonv1.Everything{}, &editionv1.Record{}}[i%2]
+		r.Fill(m)
+		style := i % len(styles)
+		text, err := styles[style].Marshal(m)
+		want := new(structpb.Value)
+		if err := errors.Join(err, protojson.Unmarshal(text, want)); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := protovalue.Encode(m); err != nil || style == 0 && !proto.Equal(got, want) {
+			t.Fatalf("encoding: %v\n got %s\nwant %s", err, jsonwire.AppendValue(nil, got), text)
+		}
+		got, oracle := m.ProtoReflect().New().Interface(), m.ProtoReflect().New().Interface()
+		if err := errors.Join(protovalue.Decoder{}.Decode(want, got), protojson.Unmarshal(text, oracle)); err != nil || !proto.Equal(got, oracle) {
+			t.Fatalf("decoding %s: %v\n got %v", text, err, got)
+		}
+	}
+}
+
+var mistakes = map[string]string{
+	`[]`:                                `must be an object, not an array`,
+	`{"txet":""}`:                       `txet: is not a field of fixture.common.v1.Everything`,
+	`{"text":1}`:                        `text: must be a string, not 1`,
+	`{"flag":"true"}`:                   `flag: must be true or false, not "true"`,
+	`{"blob":"*"}`:                      `blob: must be base64`,
+	`{"small":1.5}`:                     `small: must be an integer that fits int32, not 1.5`,
+	`{"small":2147483648}`:              `small: must be an integer that fits int32`,
+	`{"unsigned":-1}`:                   `unsigned: must be an integer that fits uint32`,
+	`{"largeUnsigned":"-1"}`:            `largeUnsigned: must be an integer that fits uint64`,
+	`{"large":"9223372036854775808"}`:   `large: must be an integer that fits int64`,
+	`{"large":9007199254740993}`:        `large: is too large to be exact as a JSON number`,
+	`{"single":1e39}`:                   `single: must be a number that fits float32`,
+	`{"color":"RED"}`:                   `color: must be one of "COLOR_UNSPECIFIED", "COLOR_RED", not "RED"`,
+	`{"colors":[1,9]}`:                  `colors[1]: must be one of`,
+	`{"list":1}`:                        `list: must be an array, not 1`,
+	`{"byNumber":{"x":""}}`:             `byNumber.x: is not a key of type int64`,
+	`{"byName":{},"by_name":{}}`:        `by_name: is given twice`,
+	`{"word":"","tree":{}}`:             `only one choice is allowed`,
+	`{"time":"today"}`:                  `time: must be a time in RFC 3339`,
+	`{"nested":{"children":[{},null]}}`: `nested.children[1]: must be an object, not null`,
+}
+
+func TestErrorsNameTheField(t *testing.T) {
+	t.Parallel()
+	for text, want := range mistakes {
+		v := new(structpb.Value)
+		if err := protojson.Unmarshal([]byte(text), v); err != nil {
+			t.Fatal(err)
+		}
+		if err := (protovalue.Decoder{}).Decode(v, &commonv1.Everything{}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", text, err, want)
+		}
+	}
+	err := protovalue.Decoder{}.Decode(structpb.NewStructValue(&structpb.Struct{}), &editionv1.Record{})
+	if err == nil || err.Error() != "needed: is required" {
+		t.Errorf("without a required field: %v", err)
+	}
+}
+
+func TestEncodeRefusesACycle(t *testing.T) {
+	t.Parallel()
+	m := &commonv1.Everything{}
+	m.Nested = &commonv1.Everything_Nested{Parent: m}
+	if _, err := protovalue.Encode(m); err == nil || !strings.Contains(err.Error(), "nesting is deeper") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func FuzzDecodeTakesOnlyWhatItCanEncode(f *testing.F) {
+	for text := range mistakes {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		d := jsonwire.NewDecoder([]byte(text))
+		defer d.Release()
+		v, err := d.Value()
+		first, second := &commonv1.Everything{}, &commonv1.Everything{}
+		if err != nil || (protovalue.Decoder{}).Decode(v, first) != nil {
+			return
+		}
+		if v, err = protovalue.Encode(first); err == nil {
+			err = protovalue.Decoder{}.Decode(v, second)
+		}
+		if err != nil || !proto.Equal(first, second) {
+			t.Fatalf("%v: %v became %v", err, first, second)
+		}
+	})
+}

@@ -1,0 +1,166 @@
+package typed
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/parley-a2a/parley"
+	"github.com/parley-a2a/parley/a2a"
+	"github.com/parley-a2a/parley/internal/protovalue"
+)
+
+// An Agent is a [parley.Agent] that routes each message to a typed skill. It adds
+// the skills and their schemas to the card, and refuses bad input before a task
+// is made. Its fields must not change once it is served.
+//
+// A message that continues a task and brings no input of its own, such as the
+// answer to a question, runs the task's skill again with the latest input.
+type Agent struct {
+	Skills []Skill
+	// Fallback gets the messages that are for none of Skills, such as plain text.
+	// Without it, they are answered with a list of the skills.
+	Fallback parley.Agent
+}
+
+// Options implements [parley.Configurer].
+func (a *Agent) Options() []parley.AgentOption {
+	cards, schemas := make([]*parley.Skill, len(a.Skills)), map[string]any{}
+	for i, s := range a.Skills {
+		cards[i] = s.card()
+		schemas[s.ID] = map[string]any{
+			"input": json.RawMessage(s.InputSchema), "output": json.RawMessage(s.OutputSchema), "streaming": s.streaming,
+		}
+	}
+	options := []parley.AgentOption{parley.WithSkills(cards...), parley.WithExtension(&parley.Extension{
+		URI:         a2a.ExtensionTypedSkills,
+		Description: "JSON Schemas of the skills. Name a skill in the message's metadata." + a2a.SkillKey + ", and send its input as a data part.",
+		Params:      map[string]any{"skills": schemas},
+		Start:       a.start,
+		Admit:       a.admit,
+	})}
+	if fallback, ok := a.Fallback.(parley.Configurer); ok {
+		options = append(options, fallback.Options()...)
+	}
+	return options
+}
+
+func (a *Agent) start(context.Context, parley.Remember) error {
+	for _, s := range a.Skills {
+		if err := compileRules(s.input); err != nil {
+			return fmt.Errorf("skill %q: %w", s.ID, err)
+		}
+	}
+	return nil
+}
+
+// A call is what one message asks for.
+type call struct {
+	id    string          // the skill that it is for; "" if it does not say
+	skill *Skill          // nil if that is no typed skill
+	input *structpb.Value // its first data part, if it has one
+}
+
+// callOf reads a message. One that starts a task need not name the only skill.
+func (a *Agent) callOf(m *a2a.Message, startsTask bool) call {
+	c := call{id: m.GetMetadata().GetFields()[a2a.SkillKey].GetStringValue()}
+	if i := slices.IndexFunc(m.Parts, isData); i >= 0 {
+		c.input = m.Parts[i].GetData()
+	}
+	if c.id == "" && startsTask && c.input != nil && len(a.Skills) == 1 && a.Fallback == nil {
+		c.id = a.Skills[0].ID
+	}
+	for i := range a.Skills {
+		if a.Skills[i].ID == c.id {
+			c.skill = &a.Skills[i]
+		}
+	}
+	return c
+}
+
+func isData(part *a2a.Part) bool { return part.GetData() != nil }
+
+func (a *Agent) admit(_ context.Context, req *parley.Request) ([]byte, error) {
+	startsTask := req.Message.TaskId == ""
+	switch c := a.callOf(req.Message, startsTask); {
+	case c.skill == nil && c.id != "" && a.Fallback == nil:
+		return nil, a2a.Errorf(a2a.ErrInvalidParams, "message.metadata.%s: no skill has the id %.100q. %s", a2a.SkillKey, c.id, a.list())
+	case c.skill == nil, c.input == nil && !startsTask:
+		return nil, nil
+	case c.input == nil && c.skill.input.Descriptor().Fields().Len() > 0:
+		return nil, a2a.Errorf(a2a.ErrInvalidParams, "message.parts: the skill %q takes its input in a data part", c.id)
+	case c.input == nil:
+		return nil, nil
+	default:
+		if err := check(protovalue.Decoder{}, c.input, c.skill.input.New().Interface()); err != nil {
+			return nil, invalid(fmt.Sprintf("input for the skill %q", c.id), err)
+		}
+		return nil, nil
+	}
+}
+
+// Run implements [parley.Agent].
+func (a *Agent) Run(ctx context.Context, t *parley.Turn) error {
+	c := a.callOf(t.Message(), false)
+	if c.id == "" || c.skill != nil && c.input == nil {
+		c = a.recall(t, c)
+	}
+	if c.skill == nil {
+		if a.Fallback != nil {
+			return a.Fallback.Run(ctx, t)
+		}
+		return t.Reply(a2a.Text(a.list()))
+	}
+	input := c.skill.input.New().Interface()
+	if c.input == nil && c.skill.input.Descriptor().Fields().Len() > 0 {
+		return t.Ask(fmt.Sprintf("The skill %q takes its input in a data part.", c.id))
+	}
+	if c.input != nil {
+		// It was checked when its message was admitted.
+		if err := (protovalue.Decoder{DiscardUnknown: true}).Decode(c.input, input); err != nil {
+			return err
+		}
+	}
+	return c.skill.run(ctx, t, input)
+}
+
+// recall completes a call from the task's messages, newest first: the skill, unless
+// the turn's own message named one, and the latest input for that skill.
+func (a *Agent) recall(t *parley.Turn, found call) call {
+	reached := false // Newer messages than the turn's own are waiting for their turns.
+	for i, m := range slices.Backward(t.History()) {
+		reached = reached || m.MessageId == t.Message().MessageId
+		c := a.callOf(m, i == 0)
+		if !reached || c.id == "" || found.id != "" && c.id != found.id {
+			continue
+		}
+		if found = c; c.input != nil {
+			break
+		}
+	}
+	return found
+}
+
+// Cancel implements [parley.Canceler] for the sake of the fallback.
+func (a *Agent) Cancel(ctx context.Context, task *a2a.Task, saved []byte) {
+	if fallback, ok := a.Fallback.(parley.Canceler); ok {
+		fallback.Cancel(ctx, task, saved)
+	}
+}
+
+func (a *Agent) list() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "Name one of these skills in the message's metadata.%s, and send its input as a data part:", a2a.SkillKey)
+	for _, s := range a.Skills {
+		summary, _, _ := strings.Cut(s.Description, "\n")
+		fmt.Fprintf(&b, "\n- %s: %s", s.ID, summary)
+		if len(s.Examples) > 0 {
+			fmt.Fprintf(&b, " Example: %s", s.Examples[0])
+		}
+	}
+	return b.String()
+}

@@ -1,0 +1,193 @@
+package typed
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/parley-a2a/parley/a2a"
+	"github.com/parley-a2a/parley/client"
+	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
+	"github.com/parley-a2a/parley/internal/protovalue"
+)
+
+// A CallOption adjusts one call of a typed skill.
+type CallOption func(*request) error
+
+type request struct {
+	*a2av1.SendMessageRequest
+
+	options []client.CallOption
+	outputs int // how many the task's earlier turns gave
+}
+
+// InContext makes the call's task part of a conversation.
+func InContext(id string) CallOption {
+	return func(r *request) error { r.Message.ContextId = id; return nil }
+}
+
+// WithCallOptions passes options, such as headers, to the A2A client.
+func WithCallOptions(options ...client.CallOption) CallOption {
+	return func(r *request) error { r.options = append(r.options, options...); return nil }
+}
+
+// A TaskError says that a skill's task did not complete: it failed, was rejected
+// or canceled, or waits for an answer.
+type TaskError struct {
+	TaskID, ContextID string
+	State             a2a.State
+	// Message is the agent's question or reason, if it gave one.
+	Message *a2a.Message
+
+	outputs int
+}
+
+func (e *TaskError) Error() string {
+	state := strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(e.State.String(), "TASK_STATE_"), "_", " "))
+	if text := a2a.TextOf(e.Message.GetParts()); text != "" {
+		state += ": " + text
+	}
+	return "task " + e.TaskID + ": " + state
+}
+
+// Answer makes a call continue the task that waits, with parts beside its input.
+func (e *TaskError) Answer(parts ...*a2a.Part) CallOption {
+	return func(r *request) error {
+		r.Message.TaskId, r.Message.ContextId, r.outputs = e.TaskID, e.ContextID, e.outputs
+		r.Message.Parts = append(r.Message.Parts, parts...)
+		return nil
+	}
+}
+
+func newRequest(skillID string, in proto.Message, opts []CallOption) (*request, error) {
+	part, err := dataPart(in)
+	if err != nil {
+		return nil, fmt.Errorf("input for the skill %q: %w", skillID, err)
+	}
+	r := &request{SendMessageRequest: client.NewRequest(part)}
+	r.Message.Metadata = &structpb.Struct{Fields: map[string]*structpb.Value{a2a.SkillKey: structpb.NewStringValue(skillID)}}
+	r.Configuration = &a2av1.SendMessageConfiguration{HistoryLength: new(int32)}
+	for _, opt := range opts {
+		if err := opt(r); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
+// Call runs a unary skill and returns its output. The error is a [*TaskError] if
+// the agent took the call and did not complete it. Generated clients use it.
+func Call[Out proto.Message](ctx context.Context, c *client.Client, skillID string, in proto.Message, opts ...CallOption) (none Out, _ error) {
+	r, err := newRequest(skillID, in, opts)
+	if err != nil {
+		return none, err
+	}
+	reply, err := c.SendMessage(ctx, r.SendMessageRequest, r.options...)
+	if err != nil {
+		return none, err
+	}
+	p := progress{skillID: skillID}
+	outputs := p.task(reply.GetTask())
+	if err := p.end(reply.GetMessage()); err != nil {
+		return none, err
+	}
+	if len(outputs) == 0 {
+		return none, a2a.Errorf(a2a.ErrInvalidAgentResponse, "task %s completed without an output of the skill %q", p.TaskID, skillID)
+	}
+	return decodeOutput[Out](skillID, outputs[len(outputs)-1])
+}
+
+// Stream runs a streaming skill and yields each output once, also after a lost
+// connection. An error, as from [Call], is the last thing that it yields. Leaving
+// the loop early does not cancel the task. Generated clients use it.
+func Stream[Out proto.Message](ctx context.Context, c *client.Client, skillID string, in proto.Message, opts ...CallOption) iter.Seq2[Out, error] {
+	return func(yield func(Out, error) bool) {
+		var none Out
+		r, err := newRequest(skillID, in, opts)
+		if err != nil {
+			yield(none, err)
+			return
+		}
+		p := progress{skillID: skillID, TaskError: TaskError{outputs: r.outputs}}
+		var bare *a2a.Message
+		for event, err := range c.SendStreamingMessage(ctx, r.SendMessageRequest, r.options...) {
+			if err != nil {
+				yield(none, err)
+				return
+			}
+			bare = event.GetMessage()
+			for _, data := range p.event(event) {
+				if out, err := decodeOutput[Out](skillID, data); !yield(out, err) || err != nil {
+					return
+				}
+			}
+		}
+		if err := p.end(bare); err != nil {
+			yield(none, err)
+		}
+	}
+}
+
+// progress follows a task. Its methods return the outputs that are new.
+type progress struct {
+	TaskError
+
+	skillID string
+}
+
+func (p *progress) event(event *a2a.Event) []*structpb.Value {
+	if status := event.GetStatusUpdate().GetStatus(); status != nil {
+		p.State, p.Message = status.GetState(), status.GetMessage()
+	}
+	if artifact := event.GetArtifactUpdate().GetArtifact(); artifact != nil {
+		outputs := p.outputsIn(artifact)
+		p.outputs += len(outputs)
+		return outputs
+	}
+	return p.task(event.GetTask())
+}
+
+func (p *progress) task(task *a2a.Task) []*structpb.Value {
+	if task == nil {
+		return nil
+	}
+	p.TaskID, p.ContextID, p.State, p.Message = task.Id, task.ContextId, task.GetStatus().GetState(), task.GetStatus().GetMessage()
+	all := p.outputsIn(task.Artifacts...)
+	seen := min(p.outputs, len(all))
+	p.outputs = len(all)
+	return all[seen:]
+}
+
+func (p *progress) outputsIn(artifacts ...*a2a.Artifact) (outputs []*structpb.Value) {
+	for _, artifact := range artifacts {
+		for _, part := range artifact.GetParts() {
+			if artifact.GetName() == p.skillID && isData(part) {
+				outputs = append(outputs, part.GetData())
+			}
+		}
+	}
+	return outputs
+}
+
+// end returns the call's error. bare is the reply of an agent that made no task.
+func (p *progress) end(bare *a2a.Message) error {
+	switch {
+	case p.TaskID == "":
+		return a2a.Errorf(a2a.ErrInvalidAgentResponse, "the agent did not run the skill %q, and said: %s", p.skillID, a2a.TextOf(bare.GetParts()))
+	case p.State != a2a.StateCompleted:
+		return new(p.TaskError)
+	}
+	return nil
+}
+
+func decodeOutput[Out proto.Message](skillID string, data *structpb.Value) (none Out, _ error) {
+	out := empty[Out]()
+	if err := (protovalue.Decoder{DiscardUnknown: true}).Decode(data, out); err != nil {
+		return none, a2a.Errorf(a2a.ErrInvalidAgentResponse, "output of the skill %q: %v", skillID, err)
+	}
+	return out, nil
+}

@@ -1,0 +1,78 @@
+package typed
+
+import (
+	"errors"
+
+	"buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
+	"buf.build/go/protovalidate"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/parley-a2a/parley/a2a"
+	"github.com/parley-a2a/parley/internal/jsonwire"
+	"github.com/parley-a2a/parley/internal/protovalue"
+)
+
+var failFast = []protovalidate.ValidationOption{protovalidate.WithFailFast()}
+
+// compileRules finds mistakes in a message's protovalidate rules, and spares the
+// first caller the wait for their compilation.
+func compileRules(t protoreflect.MessageType) error {
+	if err, ok := errors.AsType[*protovalidate.CompilationError](protovalidate.Validate(t.New().Interface())); ok {
+		return err
+	}
+	return nil
+}
+
+// check decodes v into m, and holds m to its protovalidate rules.
+func check(d protovalue.Decoder, v *structpb.Value, m proto.Message) error {
+	if err := d.Decode(v, m); err != nil {
+		return err
+	}
+	err := protovalidate.Validate(m, failFast...)
+	if broken, ok := errors.AsType[*protovalidate.ValidationError](err); ok {
+		violation := broken.Violations[0].Proto
+		reason := violation.GetMessage()
+		if reason == "" {
+			reason = "breaks the rule " + violation.GetRuleId()
+		}
+		return &jsonwire.FieldError{Path: jsonPath(m.ProtoReflect().Descriptor(), violation.GetField()), Reason: reason}
+	}
+	return err
+}
+
+// jsonPath spells the path of a violation with the names that the caller wrote.
+func jsonPath(m protoreflect.MessageDescriptor, path *validate.FieldPath) string {
+	path = proto.CloneOf(path)
+	for _, step := range path.GetElements() {
+		f := m.Fields().ByNumber(protoreflect.FieldNumber(step.GetFieldNumber()))
+		if f == nil { // a oneof
+			break
+		}
+		step.SetFieldName(f.JSONName())
+		if f.IsMap() {
+			f = f.MapValue()
+		}
+		if m = f.Message(); m == nil {
+			break
+		}
+	}
+	return protovalidate.FieldPathString(path)
+}
+
+// invalid makes the caller's error of one from check. Any other is the server's.
+func invalid(what string, err error) error {
+	field, ok := errors.AsType[*jsonwire.FieldError](err)
+	if !ok {
+		return err
+	}
+	if field.Path == "" {
+		return a2a.Errorf(a2a.ErrInvalidParams, "invalid %s: %s", what, field.Reason)
+	}
+	refusal := a2a.Errorf(a2a.ErrInvalidParams, "invalid %s: %.300s: %s", what, field.Path, field.Reason)
+	if len(field.Path) <= 300 {
+		refusal.Metadata = map[string]string{"field": field.Path}
+	}
+	return refusal
+}
