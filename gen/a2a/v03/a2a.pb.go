@@ -3544,12 +3544,12 @@ const file_a2a_v03_a2a_proto_rawDesc = "" +
 	"\x05state\x18\x01 \x01(\x0e2\x11.a2a.v1.TaskStateR\x05state\x127\n" +
 	"\x06update\x18\x02 \x01(\v2\x0f.a2a.v1.MessageB\r\xe2\x99)\t\n" +
 	"\amessageR\amessage\x128\n" +
-	"\ttimestamp\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\ttimestamp\"\xb8\x02\n" +
+	"\ttimestamp\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\ttimestamp\"\xcf\x02\n" +
 	"\x04Part\x12\x14\n" +
 	"\x04text\x18\x01 \x01(\tH\x00R\x04text\x12e\n" +
 	"\x04file\x18\x02 \x01(\v2\x10.a2a.v1.FilePartB=\xe2\x99)9B5the filename and media type of a part that is no file\x18\x01H\x00R\x04file\x12.\n" +
-	"\x04data\x18\x03 \x01(\v2\x10.a2a.v1.DataPartB\x06\xe2\x99)\x02\x18\x01H\x00R\x04data\x12u\n" +
-	"\bmetadata\x18\x04 \x01(\v2\x17.google.protobuf.StructB@\xe2\x99)<B0a data_part_compat that the v1.0 part had itself:\bdataMarkR\bmetadataB\f\n" +
+	"\x04data\x18\x03 \x01(\v2\x10.a2a.v1.DataPartB\x06\xe2\x99)\x02\x18\x01H\x00R\x04data\x12\x8b\x01\n" +
+	"\bmetadata\x18\x04 \x01(\v2\x17.google.protobuf.StructBV\xe2\x99)RBFof data that is no object, empty metadata and its own data_part_compat:\bdataMarkR\bmetadataB\f\n" +
 	"\x04part\x12\x04\xa0\x99)\x01\"\xe8\x01\n" +
 	"\bFilePart\x12/\n" +
 	"\rfile_with_uri\x18\x01 \x01(\tB\t\xe2\x99)\x05\n" +

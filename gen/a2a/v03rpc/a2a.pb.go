@@ -3067,13 +3067,13 @@ const file_a2a_v03rpc_a2a_proto_rawDesc = "" +
 	"TaskStatus\x128\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x1c.parley.a2a.v03rpc.TaskStateB\x04\x90\x99)\x01R\x05state\x124\n" +
 	"\amessage\x18\x02 \x01(\v2\x1a.parley.a2a.v03rpc.MessageR\amessage\x12-\n" +
-	"\ttimestamp\x18\x03 \x01(\tB\x0f\xe2\x99)\v2\ttimestampR\ttimestamp\"\xd5\x02\n" +
+	"\ttimestamp\x18\x03 \x01(\tB\x0f\xe2\x99)\v2\ttimestampR\ttimestamp\"\xec\x02\n" +
 	"\x04Part\x12\x14\n" +
 	"\x04text\x18\x01 \x01(\tH\x00R\x04text\x12l\n" +
 	"\x04file\x18\x02 \x01(\v2\x17.parley.a2a.v03rpc.FileB=\xe2\x99)9B5the filename and media type of a part that is no file\x18\x01H\x00R\x04file\x129\n" +
 	"\x04data\x18\x03 \x01(\v2\x17.google.protobuf.StructB\n" +
-	"\xe2\x99)\x062\x04dataH\x00R\x04data\x12u\n" +
-	"\bmetadata\x18\x04 \x01(\v2\x17.google.protobuf.StructB@\xe2\x99)<B0a data_part_compat that the v1.0 part had itself:\bdataMarkR\bmetadataB\x17\n" +
+	"\xe2\x99)\x062\x04dataH\x00R\x04data\x12\x8b\x01\n" +
+	"\bmetadata\x18\x04 \x01(\v2\x17.google.protobuf.StructBV\xe2\x99)RBFof data that is no object, empty metadata and its own data_part_compat:\bdataMarkR\bmetadataB\x17\n" +
 	"\acontent\x12\f\x92\x99)\x04kind\xa0\x99)\x01\"\xb8\x01\n" +
 	"\x04File\x12!\n" +
 	"\x05bytes\x18\x01 \x01(\fB\t\xe2\x99)\x05\n" +

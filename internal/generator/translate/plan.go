@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	parleypb "github.com/parley-a2a/parley/gen/parley"
+	"github.com/parley-a2a/parley/internal/generator/shape"
 )
 
 // A plan pairs everything in one v0.3 schema with its v1.0 counterpart.
@@ -82,7 +83,7 @@ func newPlan(p *protogen.Plugin, old *protogen.File) (*plan, error) {
 }
 
 func (pl *plan) failf(d protoreflect.Descriptor, format string, args ...any) {
-	pl.errs = append(pl.errs, fmt.Errorf("%s: %s", d.FullName(), fmt.Sprintf(format, args...)))
+	pl.errs = append(pl.errs, shape.Errorf(d, format, args...))
 }
 
 func (pl *plan) pairEnum(old *protogen.Enum, file *protogen.File) {
@@ -93,7 +94,7 @@ func (pl *plan) pairEnum(old *protogen.Enum, file *protogen.File) {
 	}
 	pair := &enumPair{old: old, v1: v1}
 	for _, value := range old.Values {
-		name := cmp.Or(option[string](value.Desc, parleypb.E_V1Value), string(value.Desc.Name()))
+		name := cmp.Or(shape.Option[string](value.Desc, parleypb.E_V1Value), string(value.Desc.Name()))
 		other := find(v1.Values, func(v *protogen.EnumValue) bool { return string(v.Desc.Name()) == name })
 		if other == nil {
 			pl.failf(value.Desc, `%s has no value %s; name one with [(parley.v1_value) = "NAME"]`, v1.Desc.FullName(), name)
@@ -111,7 +112,7 @@ func (pl *plan) pairEnum(old *protogen.Enum, file *protogen.File) {
 }
 
 func (pl *plan) pairMessage(old *protogen.Message, file *protogen.File) {
-	name := cmp.Or(option[*parleypb.MessageMapping](old.Desc, parleypb.E_Maps).GetTo(), string(old.Desc.Name()))
+	name := cmp.Or(shape.Option[*parleypb.MessageMapping](old.Desc, parleypb.E_Maps).GetTo(), string(old.Desc.Name()))
 	v1 := find(file.Messages, func(m *protogen.Message) bool { return string(m.Desc.Name()) == name })
 	if v1 == nil {
 		pl.failf(old.Desc, `v1.0 has no message %s; name one with option (parley.maps) = {to: "NAME"}`, name)
@@ -158,7 +159,7 @@ func (pl *plan) linkFields(pair *messagePair) {
 	}
 	pair.linked = true
 	for _, field := range pair.old.Fields {
-		l := link{old: field, how: option[*parleypb.FieldMapping](field.Desc, parleypb.E_Map)}
+		l := link{old: field, how: shape.Option[*parleypb.FieldMapping](field.Desc, parleypb.E_Map)}
 		if l.how.GetDropped() != "" || !pl.findTargets(pair, &l) {
 			continue
 		}
@@ -258,7 +259,7 @@ func (pl *plan) messagesAgree(old, v1 *protogen.Message) bool {
 }
 
 func (pl *plan) checkCovered(pair *messagePair) {
-	drops := option[*parleypb.MessageMapping](pair.old.Desc, parleypb.E_Maps).GetDrops()
+	drops := shape.Option[*parleypb.MessageMapping](pair.old.Desc, parleypb.E_Maps).GetDrops()
 	for _, field := range pair.v1.Fields {
 		if !slices.Contains(pair.covered, field) && !slices.Contains(drops, string(field.Desc.Name())) {
 			pl.failf(field.Desc, `no field of %s maps to it; add one there, or option (parley.maps) = {drops: %q}`,

@@ -8,10 +8,9 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/compiler/protogen"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	parleypb "github.com/parley-a2a/parley/gen/parley"
+	"github.com/parley-a2a/parley/internal/generator/shape"
 )
 
 const (
@@ -44,20 +43,15 @@ func Generate(p *protogen.Plugin) error {
 // Translator returns the Go type that has a file's translators, or "" if the
 // file is no v0.3 schema.
 func Translator(f *protogen.File) string {
-	return option[string](f.Desc, parleypb.E_Translator)
+	return shape.Option[string](f.Desc, parleypb.E_Translator)
 }
 
 // V1Method returns the name that a method has in v1.0.
 func V1Method(m *protogen.Method) string {
-	return cmp.Or(option[string](m.Desc, parleypb.E_V1Method), string(m.Desc.Name()))
+	return cmp.Or(shape.Option[string](m.Desc, parleypb.E_V1Method), string(m.Desc.Name()))
 }
 
 // JSONRPCMethod returns the name that a method has in JSON-RPC.
 func JSONRPCMethod(m *protogen.Method) string {
-	return cmp.Or(option[string](m.Desc, parleypb.E_JsonrpcMethod), string(m.Desc.Name()))
-}
-
-func option[T any](d protoreflect.Descriptor, ext protoreflect.ExtensionType) T {
-	value, _ := proto.GetExtension(d.Options(), ext).(T)
-	return value
+	return cmp.Or(shape.Option[string](m.Desc, parleypb.E_JsonrpcMethod), string(m.Desc.Name()))
 }
