@@ -41,8 +41,12 @@ type request struct {
 	procedure string // of gRPC
 	path      string // of REST, escaped
 	query     url.Values
-	message   interface{ AppendJSON(dst []byte) []byte }
+	message   payload
+	// bare is the one field of message that its REST route names as the body.
+	bare payload
 }
+
+type payload interface{ AppendJSON(dst []byte) []byte }
 
 // An input is a v1.0 request.
 type input interface {

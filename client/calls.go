@@ -67,12 +67,16 @@ func (c *Client) GetTask(ctx context.Context, req *a2av1.GetTaskRequest, opts ..
 	return task, err
 }
 
-// ListTasks returns a page of the caller's tasks.
+// ListTasks returns a page of the caller's tasks. Most v0.3 agents cannot, which
+// is an [a2a.ErrUnsupportedOperation].
 func (c *Client) ListTasks(ctx context.Context, req *a2av1.ListTasksRequest, opts ...CallOption) (*a2av1.ListTasksResponse, error) {
 	if req == nil {
 		req = &a2av1.ListTasksRequest{}
 	}
 	page, err := opListTasks.call(ctx, c, req, opts, true)
+	if c.dialect != dialectV1 && errors.Is(err, a2a.ErrMethodNotFound) {
+		return nil, a2a.Errorf(a2a.ErrUnsupportedOperation, "this v0.3 agent cannot list tasks")
+	}
 	dropHistory(req.HistoryLength, page.GetTasks()...)
 	return page, err
 }
@@ -173,7 +177,7 @@ func (op operation[In, Out]) call(ctx context.Context, c *Client, in In, opts []
 // do makes a unary call, with as many attempts as are safe.
 func (op operation[In, Out]) do(ctx context.Context, c *Client, in In, o *callOptions, repeatable bool) (Out, error) {
 	r := op.encode(c, in)
-	var pace backoff
+	pace := backoff{patience: c.patience}
 	for {
 		out, err := op.attempt(ctx, c, r, o)
 		if err == nil {

@@ -3,6 +3,7 @@ package client
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/parley-a2a/parley/a2a"
 	"github.com/parley-a2a/parley/internal/jsonwire"
 	"github.com/parley-a2a/parley/internal/wireerr"
 )
@@ -41,7 +43,21 @@ type httpBinding struct {
 	lastID atomic.Int64
 }
 
+// open sends the whole request even where the route names one field as the body,
+// as most official servers want. The others refuse that, and then get the field.
 func (b *httpBinding) open(ctx context.Context, r *request, header http.Header, stream bool) (reply, error) {
+	reply, err := b.send(ctx, r, header, stream)
+	if r.bare != nil && errors.Is(err, a2a.ErrInvalidParams) {
+		second := *r
+		second.message = r.bare
+		if reply, err := b.send(ctx, &second, header.Clone(), stream); err == nil {
+			return reply, nil
+		}
+	}
+	return reply, err
+}
+
+func (b *httpBinding) send(ctx context.Context, r *request, header http.Header, stream bool) (reply, error) {
 	req := (&http.Request{Method: http.MethodPost, URL: b.url, Header: header}).WithContext(ctx)
 	if !b.rpc {
 		req.Method, req.URL = r.method, b.locate(r)

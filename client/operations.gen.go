@@ -163,6 +163,7 @@ var opListTasks = operation[*v1.ListTasksRequest, *v1.ListTasksResponse]{
 				}
 				if m.LastUpdatedTime != nil {
 					r.addQuery("lastUpdatedTime", m.GetLastUpdatedTime())
+					r.addQuery("lastUpdatedAfter", m.GetLastUpdatedTime())
 				}
 				if m.IncludeArtifacts {
 					r.addQuery("includeArtifacts", m.GetIncludeArtifacts())
@@ -314,11 +315,8 @@ var opCreateTaskPushNotificationConfig = operation[*v1.TaskPushNotificationConfi
 			m := c.proto.CreateTaskPushNotificationConfigRequestFromV1(in)
 			r := &request{method: "CreateTaskPushNotificationConfig", procedure: "/a2a.v1.A2AService/CreateTaskPushNotificationConfig", message: m}
 			if c.iface.ProtocolBinding == REST {
-				r.message = m.Config
+				r.bare = m.Config
 				r.method, r.path = "POST", "/v1/"+expand("tasks/*/pushNotificationConfigs", m.Parent)
-				if m.ConfigId != "" {
-					r.addQuery("configId", m.GetConfigId())
-				}
 			}
 			return r
 		case dialectRPC:

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"encoding/base64"
 	"net/http"
+	"time"
 
 	"golang.org/x/oauth2"
 
@@ -38,13 +39,14 @@ type options struct {
 
 	base64Files bool
 	maxReply    int
+	patience    time.Duration
 	noRetries   bool
 	sendHooks   []SendHook
 	verifyCard  func(context.Context, []byte) error
 }
 
 func newOptions(opts []Option) *options {
-	o := &options{maxReply: defaultMaxReply, credentials: credentials{header: http.Header{}}}
+	o := &options{maxReply: defaultMaxReply, patience: 30 * time.Second, credentials: credentials{header: http.Header{}}}
 	for _, opt := range opts {
 		opt(o)
 	}
@@ -140,6 +142,13 @@ func WithBase64Files() Option {
 // WithMaxReplyBytes bounds each reply and each event. The default is 256 MiB.
 func WithMaxReplyBytes(limit int) Option {
 	return func(o *options) { o.maxReply = limit }
+}
+
+// WithPatience sets how long an agent that was lost in the middle of a call or a
+// stream has to come back, and the longest Retry-After that is waited for. The
+// default is 30 seconds.
+func WithPatience(limit time.Duration) Option {
+	return func(o *options) { o.patience = limit }
 }
 
 // WithoutRetries makes each call one request, and a stream just the events that

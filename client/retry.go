@@ -17,13 +17,11 @@ const (
 	maxDelay   = 2 * time.Second
 	// An agent that refuses, or was never reached, gets this many more tries.
 	retries = 3
-	// An agent that was lost in the middle of a call gets this long to come back.
-	// No longer Retry-After is waited for.
-	patience = 30 * time.Second
 )
 
-// A backoff paces the attempts at one thing. The zero value is before the first failure.
+// A backoff paces the attempts at one thing.
 type backoff struct {
+	patience time.Duration
 	failures int
 	lostAt   time.Time // when a connection that had been made was first lost
 }
@@ -43,11 +41,13 @@ func (b *backoff) again(ctx context.Context, err error, repeatable bool) bool {
 		asked = e.RetryAfter
 	}
 	deadline, bounded := ctx.Deadline()
-	if asked > patience || bounded && asked > time.Until(deadline) || b.failures >= retries && time.Since(b.lostAt) > patience {
+	if asked > b.patience || bounded && asked > time.Until(deadline) || b.failures >= retries && time.Since(b.lostAt) > b.patience {
 		return false
 	}
 	return b.wait(ctx, asked)
 }
+
+func (b *backoff) reset() { *b = backoff{patience: b.patience} }
 
 // wait sleeps longer each time, and for at least the time given. It reports
 // whether ctx is still live.

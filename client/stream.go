@@ -31,7 +31,7 @@ func (c *Client) SendStreamingMessage(ctx context.Context, req *a2av1.SendMessag
 			yield(nil, err)
 			return
 		}
-		f := &follower{client: c, options: o, yield: yield, tenant: req.Tenant}
+		f := &follower{client: c, options: o, yield: yield, tenant: req.Tenant, pace: backoff{patience: c.patience}}
 		if c.polls() {
 			f.follow(ctx, f.sendUnary(ctx, req))
 		} else {
@@ -49,7 +49,7 @@ func (c *Client) SubscribeToTask(ctx context.Context, req *a2av1.SubscribeToTask
 			yield(nil, err)
 			return
 		}
-		f := &follower{client: c, options: o, yield: yield, tenant: req.Tenant, taskID: req.Id}
+		f := &follower{client: c, options: o, yield: yield, tenant: req.Tenant, taskID: req.Id, pace: backoff{patience: c.patience}}
 		if c.polls() {
 			f.follow(ctx, f.fetch(ctx))
 		} else {
@@ -250,7 +250,8 @@ func (f *follower) accept(event *a2a.Event, opens bool) bool {
 		// An agent may ask for credentials and go on working.
 		if a2a.Terminal(status.GetState()) || status.GetState() == a2a.StateInputRequired {
 			if f.gap && f.taskID != "" {
-				f.ending, f.pace = true, backoff{}
+				f.ending = true
+				f.pace.reset()
 				return true
 			}
 			f.done = true
@@ -275,7 +276,8 @@ func (f *follower) replace(task *a2a.Task, settles bool) bool {
 }
 
 func (f *follower) emit(event *a2a.Event) bool {
-	f.started, f.snapshot, f.pace = true, event.GetTask(), backoff{}
+	f.started, f.snapshot = true, event.GetTask()
+	f.pace.reset()
 	if !f.yield(event, nil) {
 		f.done = true
 		return false

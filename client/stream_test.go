@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/parley-a2a/parley"
 	"github.com/parley-a2a/parley/a2a"
@@ -257,6 +258,30 @@ func TestDeadAgentIsUnreachable(t *testing.T) {
 		}
 		if _, err := c.SendMessage(t.Context(), say("hi")); !errors.Is(err, client.ErrUnreachable) {
 			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestPatienceRunsOut(t *testing.T) {
+	t.Parallel()
+	server := serve(t)
+	onEachSurface(t, func(t *testing.T, s surface) {
+		var gone atomic.Bool
+		next := client.NewTransport(nil)
+		dying := roundTripper(func(req *http.Request) (*http.Response, error) {
+			if gone.Load() {
+				return nil, io.ErrUnexpectedEOF
+			}
+			return next.RoundTrip(req)
+		})
+		c, proxy := proxied(t, server, s, asItIs, client.WithPatience(time.Millisecond), client.WithHTTPClient(&http.Client{Transport: dying}))
+		var last error
+		for _, last = range c.SendStreamingMessage(t.Context(), say("/slow 600")) {
+			gone.Store(true)
+			proxy.Cut()
+		}
+		if !errors.Is(last, client.ErrUnreachable) {
+			t.Errorf("the stream ended with %v", last)
 		}
 	})
 }

@@ -3778,7 +3778,7 @@ const file_a2a_v03_a2a_proto_rawDesc = "" +
 	"\x0eGetTaskRequest\x12\"\n" +
 	"\x04name\x18\x01 \x01(\tB\x0e\xe2A\x01\x02\xe2\x99)\x06\n" +
 	"\x02id(\x01R\x04name\x12H\n" +
-	"\x0ehistory_length\x18\x02 \x01(\x05B!\xe2\x99)\x1dB\x190, which comes back unset \x01R\rhistoryLength:\f\xe2\x99)\b\x12\x06tenant\"\xcd\x03\n" +
+	"\x0ehistory_length\x18\x02 \x01(\x05B!\xe2\x99)\x1dB\x190, which comes back unset \x01R\rhistoryLength:\f\xe2\x99)\b\x12\x06tenant\"\xe1\x03\n" +
 	"\x10ListTasksRequest\x12\x1d\n" +
 	"\n" +
 	"context_id\x18\x01 \x01(\tR\tcontextId\x12)\n" +
@@ -3786,8 +3786,8 @@ const file_a2a_v03_a2a_proto_rawDesc = "" +
 	"\tpage_size\x18\x03 \x01(\x05B!\xe2\x99)\x1dB\x190, which comes back unset \x01R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x04 \x01(\tR\tpageToken\x12H\n" +
-	"\x0ehistory_length\x18\x05 \x01(\x05B!\xe2\x99)\x1dB\x190, which comes back unset \x01R\rhistoryLength\x12d\n" +
-	"\x11last_updated_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampB\x1c\xe2\x99)\x18\n" +
+	"\x0ehistory_length\x18\x05 \x01(\x05B!\xe2\x99)\x1dB\x190, which comes back unset \x01R\rhistoryLength\x12x\n" +
+	"\x11last_updated_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampB0\x9a\x99)\x10lastUpdatedAfter\xe2\x99)\x18\n" +
 	"\x16status_timestamp_afterR\x0flastUpdatedTime\x12R\n" +
 	"\x11include_artifacts\x18\a \x01(\bB%\xe2\x99)!B\x1dfalse, which comes back unset \x01R\x10includeArtifacts:\f\xe2\x99)\b\x12\x06tenant\"\xa1\x01\n" +
 	"\x11ListTasksResponse\x12(\n" +

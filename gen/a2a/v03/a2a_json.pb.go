@@ -3618,7 +3618,7 @@ func (x *ListTasksRequest) DecodeJSON(d *jsonwire.Decoder) (err error) {
 				return err
 			}
 			x.HistoryLength, err = jsonwire.Integer[int32](d)
-		case "lastUpdatedTime", "last_updated_time":
+		case "lastUpdatedTime", "last_updated_time", "lastUpdatedAfter":
 			if ok, err := d.Field(&seen[5]); !ok {
 				return err
 			}

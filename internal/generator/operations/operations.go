@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/compiler/protogen"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	parleypb "github.com/parley-a2a/parley/gen/parley"
 	"github.com/parley-a2a/parley/internal/generator/shape"
 	"github.com/parley-a2a/parley/internal/generator/translate"
 )
@@ -157,20 +158,20 @@ func (w *writer) route(m *protogen.Method, rule *annotations.HttpRule) {
 				return text
 			})
 		case name == rule.GetBody():
-			w.P("r.message = m.", f.GoName)
+			w.P("r.bare = m.", f.GoName)
 		default:
 			rest = append(rest, f)
 		}
 	}
 	w.P("r.method, r.path = ", strconv.Quote(verb), ", ", strings.TrimSuffix(path, ` + ""`))
-	if rule.GetBody() != "*" {
+	if rule.GetBody() == "" {
 		for _, f := range rest {
 			w.parameter(f)
 		}
 	}
 }
 
-// parameter puts a field, if it is set, in the query.
+// parameter puts a field, if it is set, in the query under each name that servers know.
 func (w *writer) parameter(f *protogen.Field) {
 	unset := "0"
 	switch {
@@ -182,5 +183,9 @@ func (w *writer) parameter(f *protogen.Field) {
 		unset = "false"
 	}
 	condition := strings.TrimSuffix("m."+f.GoName+" != "+unset, " != false")
-	w.P("if ", condition, " { r.addQuery(", strconv.Quote(f.Desc.JSONName()), ", m.Get", f.GoName, "()) }")
+	w.P("if ", condition, " {")
+	for _, name := range append([]string{f.Desc.JSONName()}, shape.Option[[]string](f.Desc, parleypb.E_JsonAlias)...) {
+		w.P("r.addQuery(", strconv.Quote(name), ", m.Get", f.GoName, "())")
+	}
+	w.P("}")
 }
