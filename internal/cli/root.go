@@ -73,6 +73,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(a.ca2aCommand())
 	root.AddCommand(a.configCommand())
 	root.AddCommand(a.newCommand())
+	root.AddCommand(a.inspectCommand())
 
 	return root
 }

@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/parley-a2a/parley/internal/inspector"
+)
+
+const inspectorTokenVariable = "PARLEY_INSPECTOR_TOKEN" //nolint:gosec // A variable's name.
+
+func (a *app) inspectCommand() *cobra.Command {
+	var (
+		options inspector.Options
+		host    string
+		port    uint16
+	)
+	cmd := &cobra.Command{
+		Use:   "inspect [URL]",
+		Short: "See, talk to and check an agent in the browser",
+		Long: "Serve the web inspector. With a URL, its page connects to that agent when it opens.\n\n" +
+			"Off loopback the inspector needs a token, and prints a URL that holds one. " +
+			"Set " + inspectorTokenVariable + " to choose the token, or to require one on loopback too.",
+		Example: "  parley inspect localhost:41251",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				options.URL = args[0]
+			}
+			return a.inspect(cmd.Context(), net.JoinHostPort(host, strconv.Itoa(int(port))), options)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&host, "host", "127.0.0.1", "`address` to listen on")
+	flags.Uint16Var(&port, "port", 5001, "`port` to listen on; 0 takes a free one")
+	flags.StringVar(&options.Assets, "assets", "", "serve the page from this `folder`, and reload it on changes")
+	_ = flags.MarkHidden("assets")
+	return cmd
+}
+
+func (a *app) inspect(ctx context.Context, address string, options inspector.Options) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return &failure{Code: codeInternal, Message: err.Error(), Hint: "choose another --port or --host"}
+	}
+	bound, _ := listener.Addr().(*net.TCPAddr)
+	page := url.URL{Scheme: "http", Host: bound.String(), Path: "/"}
+	if bound.IP.IsUnspecified() {
+		page.Host = "127.0.0.1:" + strconv.Itoa(bound.Port)
+	}
+	if options.Token = a.Getenv(inspectorTokenVariable); options.Token != "" || !bound.IP.IsLoopback() {
+		options.Token = cmp.Or(options.Token, rand.Text())
+		page.RawQuery = url.Values{"token": {options.Token}}.Encode()
+	}
+	handler := inspector.New(options)
+	defer handler.Close()
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	// Nothing that a session holds outlives its page, so there is nothing to drain.
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+
+	if a.output == jsonOutput {
+		a.lines = true
+		_ = a.printJSON(map[string]string{"url": page.String()})
+	} else {
+		a.field("Inspector", page.String())
+	}
+	if err := server.Serve(listener); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}

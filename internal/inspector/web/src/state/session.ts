@@ -1,0 +1,54 @@
+import { newId, type PushConfig } from "../a2a";
+import { ApiError, messageOf, readSession, request } from "../api";
+import type { Agent, Event, Opened, Target } from "../api.gen";
+import { running } from "./call";
+import { aboutAgent, store, update, updateSoon } from "./store";
+import { recordWire } from "./wire";
+
+const maxDeliveries = 500;
+
+/** Keeps a session open for as long as the page is. */
+export async function runSession(): Promise<void> {
+  for (;;) {
+    const error = await readSession(handle).catch((e: unknown) => e);
+    const refused = error instanceof ApiError && error.status < 500;
+    for (const call of running.values()) call.finish({ findings: [], error: "The inspector went away." });
+    update({ session: undefined, offline: refused ? error.message : "The inspector is not running. Retrying…" });
+    if (refused) return;
+    await new Promise((resolve) => setTimeout(resolve, 1500));
+  }
+}
+
+function handle({ session, wire, reply, done, delivery, result, reload }: Event): void {
+  if (session) opened(session);
+  if (wire) recordWire(wire);
+  if (reply) running.get(reply.call)?.receive(reply);
+  if (done) running.get(done.call)?.finish(done);
+  if (delivery) store.deliveries = [delivery, ...store.deliveries.slice(0, maxDeliveries - 1)];
+  if (result) store.results.push(result);
+  if (reload) location.reload();
+  updateSoon();
+}
+
+function opened(session: Opened): void {
+  update({ session, offline: "", url: store.url || session.url || "" });
+  const target = store.target ?? (session.url ? { url: session.url } : undefined);
+  if (target) void connect(target);
+}
+
+export async function connect(target: Target): Promise<void> {
+  update({ connecting: true, connectError: "" });
+  try {
+    const agent: Agent = await (await request("PUT", `sessions/${store.session?.id}/agent`, target)).json();
+    const same = JSON.stringify(agent.surfaces) === JSON.stringify(store.agent?.surfaces);
+    update({ ...(same ? {} : aboutAgent()), agent, target, view: agent.surfaces.length > 0 ? store.view : "card" });
+  } catch (error) {
+    update({ connectError: messageOf(error), agent: undefined, target: undefined });
+  }
+  update({ connecting: false });
+}
+
+/** A configuration that sends a task's notifications to this page. */
+export function webhook(): PushConfig {
+  return { url: store.webhookBase.replace(/\/+$/, "") + store.session?.webhookPath, token: newId() };
+}

@@ -1,0 +1,50 @@
+import { type Artifact, contextIdOf, isTerminal, type Status, type StreamResponse, taskIdOf } from "../a2a";
+import { store } from "./store";
+
+/** A change of state, or an artifact, from when the page first saw it to when it last did. */
+export interface Moment {
+  at: number;
+  until: number;
+  state?: string;
+  artifact?: string;
+  events: number;
+}
+
+/** What the page has seen of a task. */
+export interface Tracked {
+  id: string;
+  contextId?: string;
+  status?: Status;
+  timeline: Moment[];
+  artifacts: Map<string | undefined, Moment>;
+}
+
+export function track(event: StreamResponse): void {
+  const id = taskIdOf(event);
+  if (!id || event.message) return;
+  const task: Tracked = store.tasks.get(id) ?? { id, timeline: [], artifacts: new Map() };
+  store.tasks.set(id, task);
+  task.contextId = contextIdOf(event) ?? task.contextId;
+  for (const artifact of event.task?.artifacts ?? []) {
+    if (!task.artifacts.has(artifact.artifactId)) trackArtifact(task, artifact);
+  }
+  if (event.artifactUpdate?.artifact) trackArtifact(task, event.artifactUpdate.artifact);
+  const status = (event.task ?? event.statusUpdate)?.status;
+  // Two calls can report on one task, and the one with older news can be the later to arrive.
+  if (!status || isTerminal(task.status?.state)) return;
+  if (status.state !== task.status?.state) {
+    task.timeline.push({ at: Date.now(), until: Date.now(), state: status.state ?? "unknown", events: 1 });
+  }
+  task.status = status;
+}
+
+function trackArtifact(task: Tracked, { artifactId, name }: Artifact): void {
+  let moment = task.artifacts.get(artifactId);
+  if (!moment) {
+    moment = { at: Date.now(), until: 0, artifact: name || "artifact", events: 0 };
+    task.artifacts.set(artifactId, moment);
+    task.timeline.push(moment);
+  }
+  moment.until = Date.now();
+  moment.events++;
+}

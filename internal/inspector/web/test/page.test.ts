@@ -1,0 +1,335 @@
+import assert from "node:assert/strict";
+import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after, type TestContext, test } from "node:test";
+import type { Locator, Page } from "playwright-core";
+import {
+  button,
+  connect,
+  launch,
+  say,
+  show,
+  startInspector,
+  startMock,
+  startOfficial,
+  startParley,
+  view,
+} from "./harness";
+
+const [inspector, parley, official, browser] = await Promise.all([
+  startInspector(),
+  startParley(),
+  startOfficial(),
+  launch(),
+]);
+after(async () => {
+  await browser.close();
+  for (const server of [inspector, parley, official]) server.stop();
+});
+
+/** Opens the page. The test fails if the page throws, breaks its CSP or asks another origin for anything. */
+async function open(t: TestContext, agent?: string, url = inspector.url): Promise<Page> {
+  const context = await browser.newContext({
+    viewport: { width: 1280, height: 800 },
+    permissions: ["clipboard-read", "clipboard-write"],
+  });
+  const page = await context.newPage();
+  const faults: string[] = [];
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("console", (message) => /Content Security|Trusted/.test(message.text()) && faults.push(message.text()));
+  page.on(
+    "request",
+    (request) =>
+      /^http/.test(request.url()) &&
+      new URL(request.url()).origin !== new URL(url).origin &&
+      faults.push(request.url()),
+  );
+  t.after(async () => {
+    await context.close();
+    assert.deepEqual(faults, []);
+  });
+  await page.goto(url);
+  if (agent) await connect(page, agent);
+  return page;
+}
+
+async function mock(t: TestContext, members: object, events?: object[]) {
+  const agent = await startMock(members, events);
+  t.after(agent.stop);
+  return agent;
+}
+
+const sees = (where: Locator, text: string | RegExp) => where.getByText(text).first().waitFor();
+const turn = (page: Page, n: number) => view(page).locator(".turn").nth(n);
+const ended = (page: Page, n: number) => turn(page, n).locator('.answer[aria-busy="false"]').first().waitFor();
+const pixel = Buffer.from("R0lGODlhAQABAIAAAP///wAAACwAAAAAAQABAAACAkQBADs=", "base64");
+
+for (const [name, agent, count] of [
+  ["Parley", parley, 6],
+  ["the official v0.3 server", official, 3],
+] as const) {
+  test(`chats with ${name} on each interface`, async (t) => {
+    const page = await open(t, agent.url);
+    const picker = page.getByLabel("Interface", { exact: true });
+    assert.equal(await picker.locator("option").count(), count);
+    for (let i = 0; i < count; i++) {
+      await picker.selectOption({ index: i });
+      await say(page, `**bold** ${i}`);
+      await ended(page, i);
+      assert.equal(await turn(page, i).locator(".answer strong").innerText(), "bold");
+      assert.match(await turn(page, i).innerText(), /completed/);
+      assert.deepEqual(await turn(page, i).locator(".finding, .alert").allInnerTexts(), []);
+    }
+  });
+
+  test(`answers a question, resubscribes and cancels on ${name}`, async (t) => {
+    const page = await open(t, agent.url);
+    await say(page, "/ask");
+    await page.getByPlaceholder("Answer the agent").waitFor();
+    const taskId = await page.getByLabel("Task id", { exact: true }).inputValue();
+    await say(page, "blue");
+    await ended(page, 1);
+    assert.match(
+      await page.locator(".rail section").innerText(),
+      new RegExp(`${taskId}.*input required.*completed`, "s"),
+    );
+
+    await say(page, "/slow 600");
+    await sees(turn(page, 2), "working");
+    await button(page, "Hang up").click();
+    await button(page, "Resubscribe").click();
+    await sees(turn(page, 3), "working");
+    await button(page, "Cancel task").click();
+    await sees(turn(page, 3), "canceled");
+    await ended(page, 4);
+  });
+}
+
+test("sends and shows files, data and metadata, and exports them", async (t) => {
+  const page = await open(t, parley.url);
+  await view(page)
+    .locator("input[type=file]")
+    .setInputFiles([
+      { name: "dot.gif", mimeType: "image/gif", buffer: pixel },
+      { name: "naïve.bin", mimeType: "application/octet-stream", buffer: Buffer.from([0, 255, 1]) },
+    ]);
+  await button(page, "Data").click();
+  await page.getByLabel("Data part").fill('{"seats": 2');
+  await button(page, "Metadata").click();
+  await page.getByLabel("Metadata, as JSON").fill('{"trace": "a1"}');
+  await say(page, "a <b> & c");
+  await sees(view(page), "The data part is not JSON");
+  await page.getByLabel("Data part").fill('{"seats": 2}');
+  await button(page, "Send").click();
+  await ended(page, 0);
+
+  const answer = turn(page, 0).locator(".answer");
+  assert.match(await answer.innerText(), /a <b> & c.*"seats": 2/s);
+  assert.equal(
+    await answer.locator("img").evaluate((img: HTMLImageElement) => img.decode().then(() => img.naturalWidth)),
+    1,
+  );
+  const saved = async (from: Locator) =>
+    readFileSync(await (await Promise.all([page.waitForEvent("download"), from.click()]))[0].path());
+  assert.deepEqual([...(await saved(answer.getByLabel("Download naïve.bin")))], [0, 255, 1]);
+  const { calls } = JSON.parse(String(await saved(button(page, "Export"))));
+  assert.deepEqual(calls[0].replies[0].value.task.history[0].metadata, { trace: "a1" });
+});
+
+test("stays responsive through 10,000 chunks", async (t) => {
+  const page = await open(t, parley.url);
+  await say(page, "/stream 10000");
+  await sees(turn(page, 0), "artifact-update");
+  await page.getByLabel("Message", { exact: true }).first().pressSequentially("typing");
+  await ended(page, 0);
+  assert.equal(await page.getByLabel("Message", { exact: true }).first().inputValue(), "typing");
+  const text = await turn(page, 0).locator('[data-kind="artifact-update"] .parts').innerText();
+  assert.equal(text.trim(), Array.from({ length: 10_000 }, (_, i) => i).join(" "));
+  assert.ok((await page.locator("*").count()) < 2000, "the page's size does not follow the stream's");
+});
+
+test("shows the wire with secrets masked, to its own session only", async (t) => {
+  const [page, other] = await Promise.all([open(t), open(t)]);
+  const agent = await mock(t, {}, [
+    { kind: "message", messageId: "m", role: "agent", parts: [{ kind: "text", text: "pong" }] },
+  ]);
+  await page.getByLabel("Credentials and headers").click();
+  await page.getByLabel("Authentication").selectOption("Bearer token");
+  await page.getByLabel("Secret").fill("hush-hush");
+  await page.getByLabel("Headers, one a line").fill("X-Team: search");
+  await connect(page, agent.url);
+  await say(page, "ping");
+  await ended(page, 0);
+  assert.equal(agent.requests.at(-1)?.headers.authorization, "Bearer hush-hush");
+
+  const wire = page.locator(".console");
+  await wire.getByLabel("Filter").fill("PONG");
+  assert.equal(await wire.locator(".list > button").count(), 1);
+  await sees(wire, /^data: \{"jsonrpc":"2.0"/);
+  await button(page, "Request").click();
+  await button(page, "Copy as curl").click();
+  const curl = await page.evaluate(() => navigator.clipboard.readText());
+  assert.match(curl, /Authorization: Bearer \*\*\*.*X-Team: search.*message\/stream/s);
+  assert.doesNotMatch(await page.content(), /hush-hush/);
+  assert.equal(await other.locator(".console .list > button").count(), 0);
+});
+
+test("keeps an agent's text inert", async (t) => {
+  const elsewhere = await mock(t, {});
+  const html = `<img src="${elsewhere.url}/a" onerror="document.title='ran'">`;
+  const svg = btoa(
+    `<svg xmlns="http://www.w3.org/2000/svg"><image href="${elsewhere.url}/b"/><script>document.title='ran'</script></svg>`,
+  );
+  const parts = [
+    {
+      kind: "text",
+      text: `${html} ![cat](${elsewhere.url}/c) [go](javascript:document.title='ran') [api](/api/sessions)\n\n<pre>${html}`,
+    },
+    { kind: "file", file: { name: html, mimeType: "image/svg+xml", bytes: svg } },
+    { kind: "file", file: { name: "far.png", mimeType: "image/png", uri: `${elsewhere.url}/d` } },
+    { kind: "file", file: { name: "x", uri: "javascript:document.title='ran'" } },
+    { kind: "data", data: { [html]: html } },
+  ];
+  const card = {
+    name: html,
+    iconUrl: `${elsewhere.url}/e`,
+    documentationUrl: "javascript:0",
+    defaultInputModes: [html],
+  };
+  const page = await open(t, (await mock(t, card, [{ kind: "message", messageId: "m", role: "agent", parts }])).url);
+  await say(page, "hi");
+  await ended(page, 0);
+  assert.ok((await turn(page, 0).locator(".markdown").innerText()).includes(html));
+  const links = await page.locator("a[href]").evaluateAll((all) => all.map((a) => a.getAttribute("href")));
+  assert.deepEqual(links, [`${elsewhere.url}/c`, `${elsewhere.url}/d`]);
+  assert.equal(await page.title(), "Parley A2A Inspector");
+  assert.deepEqual(elsewhere.requests, []);
+});
+
+test("puts findings beside their fields", async (t) => {
+  const events = [
+    { kind: "task", id: "t", contextId: "c", status: { state: "completed" } },
+    { kind: "status-update", taskId: "t", contextId: "c", status: { state: "working" }, final: true },
+    { kind: "status-update", taskId: "t", contextId: "c", status: { state: "done" }, final: true },
+  ];
+  const page = await open(t, (await mock(t, { skills: [{ id: "s", name: "S", tags: [] }] }, events)).url);
+  await say(page, "hi");
+  await ended(page, 0);
+  await sees(turn(page, 0).locator('[data-kind="status-update"]'), "follows the terminal state");
+  await turn(page, 0).getByRole("button", { name: "unreadable" }).click();
+  await sees(page.locator('dialog [data-path="/status/state"]'), 'cannot be "done"');
+  await page.keyboard.press("Escape");
+  await page.keyboard.press("Alt+2");
+  await sees(view(page).locator('[data-path="/skills/0"]'), 'Add "description".');
+});
+
+test("lists tasks, compares versions, receives webhooks and runs the suite", async (t) => {
+  const page = await open(t, parley.url);
+  await button(page, "Webhook").click();
+  await say(page, "remember me");
+  await ended(page, 0);
+  await show(page, "Webhooks");
+  await sees(view(page).locator(".list"), "completed");
+  await button(page, "List").click();
+  await button(page, "Delete").click();
+  await sees(view(page), "The task has no webhooks.");
+
+  await show(page, "Tasks");
+  await view(page).getByRole("button", { name: "remember me" }).click();
+  await sees(view(page).locator(".timeline"), "artifact");
+
+  await show(page, "Compare");
+  await say(page, "twice");
+  await sees(page.getByRole("region", { name: "JSON-RPC 0.3" }), '"status-update"');
+  await sees(page.getByRole("region", { name: "JSON-RPC 1.0" }), '"TASK_STATE_COMPLETED"');
+
+  await show(page, "Check");
+  await button(page, "Run the checks").click();
+  await button(page, "Report").waitFor();
+  assert.match(await view(page).getByRole("status").innerText(), /^\d{3} passed\s+\d+ skipped$/);
+});
+
+test("builds a form from a typed skill's schema", async (t) => {
+  const input = {
+    type: "object",
+    required: ["city"],
+    properties: {
+      city: { type: "string" },
+      days: { type: "integer", minimum: 1 },
+      unit: { type: "string", enum: ["C", "F"] },
+      stops: { type: "array", items: { $ref: "#/$defs/Stop" } },
+    },
+    $defs: { Stop: { type: "object", properties: { night: { type: "boolean" }, next: { $ref: "#/$defs/Stop" } } } },
+  };
+  const extension = {
+    uri: "https://github.com/parley-a2a/parley/extensions/typed-skills/v1",
+    params: { skills: { say: { input } } },
+  };
+  const agent = await mock(t, { capabilities: { streaming: true, extensions: [extension] } });
+  const page = await open(t, agent.url);
+  await view(page).getByLabel("Skill").selectOption("say");
+  await page.getByLabel("city").fill("Porto");
+  await page.getByLabel("days").fill("3");
+  await page.getByLabel("unit").selectOption("C");
+  await button(page, "Add stops").click();
+  await button(page, "Add stops 1").click();
+  await page.getByLabel("night").selectOption("true");
+  await button(page, "Send").click();
+  await ended(page, 0);
+  const { parts, metadata } = JSON.parse(agent.requests.at(-1)?.body ?? "").params.message;
+  assert.deepEqual(
+    [parts[0].data, metadata],
+    [{ city: "Porto", days: 3, unit: "C", stops: [{ night: true }] }, { skillId: "say" }],
+  );
+});
+
+test("draws a delegation chain with each hop's verdict", async (t) => {
+  const cases = JSON.parse(readFileSync("../../../ca2a/testdata/chains.json", "utf8"));
+  const { chain } = cases.find(({ name }: { name: string }) => name === "valid-3");
+  chain[2].scope.push("admin");
+  const page = await open(t, parley.url);
+  await button(page, "Metadata").click();
+  await page
+    .getByLabel("Metadata, as JSON")
+    .fill(JSON.stringify({ "https://agentrust-io.com/extensions/ca2a/v0.1/delegation_chain": chain }));
+  await say(page, "hi");
+  await sees(page.locator(".chain"), /signature/);
+  assert.deepEqual(await page.locator(".chain .moment > .badge").allInnerTexts(), ["valid", "valid", "invalid"]);
+});
+
+test("explains a failed connection, keeps its theme, and fits a narrow window", async (t) => {
+  const page = await open(t);
+  await page.setViewportSize({ width: 380, height: 700 });
+  await page.getByLabel("Agent URL").fill(`${parley.url}/nothing.json`);
+  await button(page, "Connect").click();
+  await sees(page.getByRole("alert"), "no agent card");
+  await button(page, "Use the dark theme").click();
+  await page.reload();
+  await button(page, "Use the light theme").waitFor();
+  await connect(page, parley.url);
+  await say(page, "x".repeat(500));
+  await ended(page, 0);
+  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 380);
+});
+
+test("off loopback it needs the printed token, and it connects to the agent that was named", async (t) => {
+  const guarded = await startInspector(["--host", "0.0.0.0", parley.url]);
+  t.after(guarded.stop);
+  await sees((await open(t, undefined, new URL(guarded.url).origin)).getByRole("alert"), "needs its token");
+  const page = await open(t, undefined, guarded.url);
+  await sees(view(page), "Parley Demo");
+  assert.doesNotMatch(page.url(), /token/);
+});
+
+test("reloads when its files change", async (t) => {
+  const folder = mkdtempSync(join(tmpdir(), "inspector-"));
+  t.after(() => rmSync(folder, { recursive: true }));
+  cpSync("../static", folder, { recursive: true });
+  const live = await startInspector(["--assets", folder, parley.url]);
+  t.after(live.stop);
+  const page = await open(t, undefined, live.url);
+  await page.locator("nav").waitFor();
+  writeFileSync(join(folder, "index.html"), "<p>edited</p>");
+  await sees(page.locator("body"), "edited");
+});
