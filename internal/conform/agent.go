@@ -148,9 +148,13 @@ func (a *Agent) learn(card *client.Card) {
 			a.secrets = append(a.secrets, name)
 		}
 	}
-	for _, i := range card.GetSupportedInterfaces() {
-		s := Surface{majorMinor(i.GetProtocolVersion()), strings.ToUpper(i.GetProtocolBinding()), i.GetUrl(), i.GetTenant()}
-		if (s.Version == V10 || s.Version == V03) && transportNames[s.Transport] != "" && s.URL != "" && !slices.Contains(a.Surfaces, s) {
+	for _, listed := range card.GetSupportedInterfaces() {
+		c, err := client.New(card, client.WithInterface(listed))
+		if err != nil {
+			continue // The card's findings say why, unless its binding is a custom one.
+		}
+		i := c.Interface()
+		if s := (Surface{i.GetProtocolVersion(), i.GetProtocolBinding(), i.GetUrl(), i.GetTenant()}); !slices.Contains(a.Surfaces, s) {
 			a.Surfaces = append(a.Surfaces, s)
 		}
 	}

@@ -119,12 +119,13 @@ func (c *call) record(record wiretap.Record) {
 		default:
 		}
 	case record.Frame != nil && record.Frame.Data != nil && c.exchange.Response.Status/100 == 2:
-		c.frame(record.Frame.Data)
+		c.frame(record.Frame)
 	}
 }
 
-func (c *call) frame(data []byte) {
-	reply, ok := unwrap(c.Surface.Transport, data)
+func (c *call) frame(frame *wiretap.Frame) {
+	reply, ok := unwrap(c.Surface.Transport, frame.Data)
+	reply.Millis = frame.Millis
 	switch {
 	case !ok:
 		c.erred = true

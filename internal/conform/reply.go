@@ -16,6 +16,8 @@ import (
 type Reply struct {
 	// Raw is the agent's own JSON, without a JSON-RPC envelope.
 	Raw []byte
+	// Millis is how long after the request it came.
+	Millis float64
 	// Value is the reply in v1.0 form, or nil if it cannot be read.
 	Value Message
 	// Findings are about the reply itself, and Order about its place in a stream.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"regexp"
+	"slices"
 
 	"github.com/zishang520/socket.io/servers/socket/v3"
 
@@ -70,7 +71,9 @@ func cardReply(agent *conform.Agent, err error) (int, any) {
 	if !json.Valid([]byte(document.Text)) {
 		return http.StatusInternalServerError, api.Problem{Error: "the agent's card is not JSON"}
 	}
+	// The official inspector fills this one in, so scripts that it satisfied may rely on that.
+	findings := slices.DeleteFunc(document.Findings, func(f conform.Finding) bool { return f.Path == "/protocolVersion" })
 	return http.StatusOK, api.CardReply{
-		Card: api.JSON(document.Text), ValidationErrors: conform.Describe(document.Findings, conform.Error, conform.Warning),
+		Card: api.JSON(document.Text), ValidationErrors: conform.Describe(findings, conform.Error, conform.Warning),
 	}
 }

@@ -67,9 +67,14 @@ func (in *Inspector) StartCall(w http.ResponseWriter, r *http.Request, id api.Se
 
 func (p *page) call(ctx context.Context, id string, agent *conform.Agent, request conform.Request) {
 	outcome := agent.Call(ctx, request, func(reply conform.Reply) {
-		p.emit(api.Event{Reply: api.Reply{Call: id, Value: jsonOf(reply.Value), Raw: string(reply.Raw), Findings: reply.All()}})
+		p.emit(api.Event{Reply: api.Reply{
+			Call: id, Millis: reply.Millis, Value: jsonOf(reply.Value), Raw: string(reply.Raw), Findings: reply.All(),
+		}})
 	})
 	done := api.Done{Call: id, Findings: append(api.Findings{}, outcome.Order...)}
+	if outcome.End != nil {
+		done.Millis = outcome.End.Millis
+	}
 	switch {
 	case outcome.Err == nil:
 	case errors.Is(context.Cause(ctx), errHungUp):

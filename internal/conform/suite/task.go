@@ -2,6 +2,7 @@ package suite
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -57,10 +58,17 @@ func getHistory(ctx context.Context, p *probe) error {
 	// In v0.3, zero can mean "no limit".
 	for _, limit := range conform.ByVersion(p.surface.Version, []int32{1, 0}, []int32{1}) {
 		a := p.call(ctx, conform.GetTask, &a2av1.GetTaskRequest{Id: task.GetId(), HistoryLength: &limit})
-		if a.Err != nil {
+		if a.Err != nil || len(a.replies) == 0 {
 			return a.Err
 		}
-		if n := len(valueOf[*a2a.Task](a).GetHistory()); n > int(limit) {
+		// The client drops a history that was not asked for, so count what was sent.
+		var sent struct {
+			History []any `json:"history"`
+		}
+		if err := json.Unmarshal(a.replies[0].Raw, &sent); err != nil {
+			return err
+		}
+		if n := len(sent.History); n > int(limit) {
 			return p.adviseV03(fmt.Errorf("asked for at most %d messages, got %d", limit, n))
 		}
 	}

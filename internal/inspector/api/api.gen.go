@@ -91,6 +91,9 @@ type Done struct {
 	Error    string   `json:"error,omitempty,omitzero"`
 	Findings Findings `json:"findings"`
 
+	// Millis Since the request.
+	Millis float64 `json:"millis,omitempty,omitzero"`
+
 	// Reason The A2A error, such as TASK_NOT_FOUND.
 	Reason string `json:"reason,omitempty,omitzero"`
 
@@ -149,6 +152,9 @@ type Problem struct {
 type Reply struct {
 	Call     string   `json:"call"`
 	Findings Findings `json:"findings"`
+
+	// Millis Since the request.
+	Millis float64 `json:"millis"`
 
 	// Raw The reply in the agent's own JSON. If it cannot be read, there is no value.
 	Raw string `json:"raw"`

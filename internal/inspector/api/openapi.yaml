@@ -247,9 +247,10 @@ components:
         url: { type: string, description: The agent that was named on the command line. }
     Reply:
       type: object
-      required: [call, raw, findings]
+      required: [call, millis, raw, findings]
       properties:
         call: { type: string }
+        millis: { type: number, format: double, description: Since the request. }
         value: { $ref: "#/components/schemas/JSON" }
         raw: { type: string, description: "The reply in the agent's own JSON. If it cannot be read, there is no value." }
         findings: { $ref: "#/components/schemas/Findings" }
@@ -258,6 +259,7 @@ components:
       required: [call, findings]
       properties:
         call: { type: string }
+        millis: { type: number, format: double, description: Since the request. }
         error: { type: string }
         reason: { type: string, description: "The A2A error, such as TASK_NOT_FOUND." }
         stopped: { type: boolean, description: The inspector hung up. }

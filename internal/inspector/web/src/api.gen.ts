@@ -219,6 +219,11 @@ export interface components {
         };
         Reply: {
             call: string;
+            /**
+             * Format: double
+             * @description Since the request.
+             */
+            millis: number;
             value?: components["schemas"]["JSON"];
             /** @description The reply in the agent's own JSON. If it cannot be read, there is no value. */
             raw: string;
@@ -226,6 +231,11 @@ export interface components {
         };
         Done: {
             call: string;
+            /**
+             * Format: double
+             * @description Since the request.
+             */
+            millis?: number;
             error?: string;
             /** @description The A2A error, such as TASK_NOT_FOUND. */
             reason?: string;

@@ -86,7 +86,7 @@ export class Call {
   finish(outcome: Omit<Done, "call">): void {
     running.delete(this.id);
     this.outcome = outcome;
-    this.millis = Date.now() - this.started;
+    this.millis = outcome.millis ?? Date.now() - this.started;
     this.resolve(this);
   }
 
@@ -100,7 +100,7 @@ export class Call {
     const event = (isTask ? { task: reply.value } : reply.value) as StreamResponse;
     this.taskId = taskIdOf(event) ?? this.taskId;
     this.contextId = contextIdOf(event) ?? this.contextId;
-    track(event);
+    track(event, this.started + reply.millis);
     const { task, message, statusUpdate, artifactUpdate } = event;
     if (task) this.addTask(task, reply);
     if (message) this.addRow({ kind: "message", parts: this.partsOf(message) }, reply);
@@ -140,7 +140,7 @@ export class Call {
   }
 
   private addRow(fields: Pick<Row, "kind"> & Partial<Row>, reply: Reply): Row {
-    const row: Row = { millis: Date.now() - this.started, parts: [], replies: [], findings: new Map(), ...fields };
+    const row: Row = { millis: reply.millis, parts: [], replies: [], findings: new Map(), ...fields };
     note(row, reply);
     this.rows.push(row);
     return row;

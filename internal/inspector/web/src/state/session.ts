@@ -48,7 +48,7 @@ export async function connect(target: Target): Promise<void> {
   update({ connecting: false });
 }
 
-/** A configuration that sends a task's notifications to this page. */
+/** A configuration that sends a task's notifications to this page. Its fixed id keeps it from being added twice. */
 export function webhook(): PushConfig {
-  return { url: store.webhookBase.replace(/\/+$/, "") + store.session?.webhookPath, token: newId() };
+  return { id: "inspector", url: store.webhookBase.replace(/\/+$/, "") + store.session?.webhookPath, token: newId() };
 }

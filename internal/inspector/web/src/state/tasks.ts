@@ -19,32 +19,32 @@ export interface Tracked {
   artifacts: Map<string | undefined, Moment>;
 }
 
-export function track(event: StreamResponse): void {
+export function track(event: StreamResponse, at: number): void {
   const id = taskIdOf(event);
   if (!id || event.message) return;
   const task: Tracked = store.tasks.get(id) ?? { id, timeline: [], artifacts: new Map() };
   store.tasks.set(id, task);
   task.contextId = contextIdOf(event) ?? task.contextId;
   for (const artifact of event.task?.artifacts ?? []) {
-    if (!task.artifacts.has(artifact.artifactId)) trackArtifact(task, artifact);
+    if (!task.artifacts.has(artifact.artifactId)) trackArtifact(task, artifact, at);
   }
-  if (event.artifactUpdate?.artifact) trackArtifact(task, event.artifactUpdate.artifact);
+  if (event.artifactUpdate?.artifact) trackArtifact(task, event.artifactUpdate.artifact, at);
   const status = (event.task ?? event.statusUpdate)?.status;
   // Two calls can report on one task, and the one with older news can be the later to arrive.
   if (!status || isTerminal(task.status?.state)) return;
   if (status.state !== task.status?.state) {
-    task.timeline.push({ at: Date.now(), until: Date.now(), state: status.state ?? "unknown", events: 1 });
+    task.timeline.push({ at, until: at, state: status.state ?? "unknown", events: 1 });
   }
   task.status = status;
 }
 
-function trackArtifact(task: Tracked, { artifactId, name }: Artifact): void {
+function trackArtifact(task: Tracked, { artifactId, name }: Artifact, at: number): void {
   let moment = task.artifacts.get(artifactId);
   if (!moment) {
-    moment = { at: Date.now(), until: 0, artifact: name || "artifact", events: 0 };
+    moment = { at, until: 0, artifact: name || "artifact", events: 0 };
     task.artifacts.set(artifactId, moment);
     task.timeline.push(moment);
   }
-  moment.until = Date.now();
+  moment.until = at;
   moment.events++;
 }

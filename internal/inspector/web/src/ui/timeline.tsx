@@ -13,7 +13,7 @@ export function Timeline({ task }: { task: Tracked }) {
         {state ? stateName(state) : artifact}
         {events > 1 && <small class="muted">{`${count(events, "chunk")} in ${duration(until - at)}`}</small>}
       </bdi>
-      <span class="muted">+{duration(at - start)}</span>
+      <span class="muted">+{duration(Math.max(0, at - start))}</span>
     </div>
   );
   return (

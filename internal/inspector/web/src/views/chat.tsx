@@ -39,7 +39,7 @@ export function Chat() {
 }
 
 /** Scrolls with its content, unless the reader has scrolled up since the last turn began. */
-export function Follow({ turns, children }: { turns: number; children: ComponentChildren }) {
+function Follow({ turns, children }: { turns: number; children: ComponentChildren }) {
   const element = useRef<HTMLDivElement>(null);
   const last = useRef({ turns, top: 0, following: true }).current;
   useLayoutEffect(() => {

@@ -68,6 +68,17 @@ function Matrix({ results }: { results: Result[] }) {
           <Badge key={status} tone={tones[status]}>{`${n} ${words[status]}`}</Badge>
         ))}
       </div>
+      <div class="list">
+        {results
+          .filter(({ status }) => status === "fail")
+          .map((result) => (
+            <button key={result.rule + result.surface} type="button" onClick={() => setChosen(result)}>
+              <Badge tone="bad">{result.surface}</Badge>
+              <code>{result.rule}</code>
+              <span class="muted grow clip">{result.detail}</span>
+            </button>
+          ))}
+      </div>
       <Table results={results.filter(ofCard)} onChoose={setChosen} />
       <Table results={results.filter((result) => !ofCard(result))} onChoose={setChosen} />
       {chosen && <Detail result={chosen} onClose={() => setChosen(undefined)} />}

@@ -5,9 +5,11 @@ import { store, surfaceName, update } from "../state/store";
 import { Answer } from "../ui/answer";
 import { Button, Empty, Tail } from "../ui/basics";
 import { JsonText } from "../ui/json";
-import { CallSummary, Follow, Sent } from "./chat";
+import { CallSummary, Sent } from "./chat";
 import { Composer } from "./composer";
 import { SurfacePicker } from "./connect";
+
+const maxComparisons = 20;
 
 /** The best v0.3 interface and the best v1.0 one, or else any two. */
 function firstPair(): number[] {
@@ -21,7 +23,8 @@ export function Compare() {
   const [raw, setRaw] = useState(true);
   const names = pair.map((index) => surfaceName(store.agent?.surfaces[index]));
   function send(draft: Draft) {
-    update({ comparisons: [...store.comparisons, pair.map((surface) => new Call(...prepare(draft), surface))] });
+    const calls = pair.map((surface) => new Call(...prepare(draft), surface));
+    update({ comparisons: [calls, ...store.comparisons].slice(0, maxComparisons) });
   }
   return (
     <div class="column compare">
@@ -34,14 +37,16 @@ export function Compare() {
           JSON
         </Button>
       </div>
-      <Follow turns={store.comparisons.length}>
+      <div class="turns" key={store.comparisons.length}>
         {store.comparisons.length === 0 && (
           <Empty icon="compare" title="One message, two interfaces">
             <p>Your message is sent twice, as {names.join(" and as ")}, each time in a new context.</p>
           </Empty>
         )}
-        <Tail items={store.comparisons} draw={(calls, i) => <Comparison key={i} calls={calls} raw={raw} />} />
-      </Follow>
+        {store.comparisons.map((calls) => (
+          <Comparison key={calls[0]?.id} calls={calls} raw={raw} />
+        ))}
+      </div>
       <Composer placeholder="Message both" onSend={send} />
     </div>
   );

@@ -1,4 +1,4 @@
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import type { Target } from "../api.gen";
 import { connect } from "../state/session";
 import { store, surfaceName, update } from "../state/store";
@@ -15,6 +15,14 @@ interface Credentials {
   trusted: string;
 }
 
+const none: Credentials = { scheme: "none", user: "", secret: "", headers: "", trusted: "" };
+
+const hostOf = (url = "") =>
+  url
+    .trim()
+    .replace(/^\w+:\/\//, "")
+    .split("/")[0];
+
 function targetOf(url: string, { scheme, user, secret, headers: lines, trusted }: Credentials): Target {
   const headers: Record<string, string> = {};
   for (const line of lines.split("\n").filter((line) => line.trim())) {
@@ -30,18 +38,17 @@ function targetOf(url: string, { scheme, user, secret, headers: lines, trusted }
 }
 
 export function ConnectForm() {
-  const [credentials, setCredentials] = useState<Credentials>({
-    scheme: "none",
-    user: "",
-    secret: "",
-    headers: "",
-    trusted: "",
-  });
+  const [credentials, setCredentials] = useState(none);
+  const submitted = useRef(none);
   const [open, setOpen] = useState(false);
   function submit(event: Event) {
     event.preventDefault();
     setOpen(false);
-    void connect(targetOf(store.url, credentials));
+    // What was entered for one agent does not go to the next.
+    const stale = store.target && hostOf(store.target.url) !== hostOf(store.url) && credentials === submitted.current;
+    submitted.current = stale ? none : credentials;
+    setCredentials(submitted.current);
+    void connect(targetOf(store.url, submitted.current));
   }
   const inUse = credentials.scheme !== "none" || credentials.headers.trim() !== "";
   return (
@@ -114,7 +121,10 @@ function CredentialFields({ value, set }: { value: Credentials; set: (change: Pa
           onInput={(e) => set({ trusted: e.currentTarget.value })}
         />
       </label>
-      <small class="muted">These apply when you connect, and are not saved. An API key goes where the card says.</small>
+      <small class="muted">
+        These apply when you connect, and are forgotten when you move to another host. An API key goes where the card
+        says.
+      </small>
     </div>
   );
 }
