@@ -43,7 +43,7 @@ func (s *Server) newRoutes() routes {
 	r.card = edge.NewCardHandler(func(r *http.Request) *Card {
 		site := card.SiteOf(r.Context())
 		return site.Card(s.hosts[site.Tenant].Card)
-	}, edge.CardOptions{Sign: s.service.SignCard, Logger: s.logger})
+	}, edge.CardOptions{Sign: s.signCard(), Logger: s.logger})
 	r.health = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	if s.settings.PublicURL != "" {
 		r.public, _ = url.Parse(strings.TrimRight(s.settings.PublicURL, "/")) // The settings have been checked.

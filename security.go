@@ -17,6 +17,7 @@ import (
 	"github.com/parley-a2a/parley/internal/call"
 	"github.com/parley-a2a/parley/internal/card"
 	"github.com/parley-a2a/parley/internal/edge"
+	"github.com/parley-a2a/parley/internal/front"
 	"github.com/parley-a2a/parley/signing"
 )
 
@@ -105,6 +106,16 @@ func (s *Server) signCard() func([]byte) ([]byte, error) {
 			base = s.routes.public.String()
 		}
 		return s.front.Signer.SignCard(card, base+signing.KeysPath)
+	}
+}
+
+// signMessage is like [Server.signCard], for the extended card.
+func (s *Server) signMessage() func(*Card, call.Version) (*Card, error) {
+	if s.front.Signer == nil {
+		return nil
+	}
+	return func(card *Card, version call.Version) (*Card, error) {
+		return front.SignMessage(card, version, s.signCard())
 	}
 }
 

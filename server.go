@@ -84,7 +84,7 @@ func (s *Server) configure(o *options) (err error) {
 		return err
 	}
 	s.service = handler.Service{
-		Agents: map[string]*handler.Agent{}, Settings: &s.settings, Gate: s.front.Gate, SignCard: s.signCard(),
+		Agents: map[string]*handler.Agent{}, Settings: &s.settings, Gate: s.front.Gate, SignCard: s.signMessage(),
 		Turns:   limit.Slots{What: "running turns", PerCaller: s.settings.MaxTurns, Total: s.settings.MaxTotalTurns},
 		Streams: limit.Slots{What: "open streams", PerCaller: s.settings.MaxStreams, Total: s.settings.MaxTotalStreams},
 	}

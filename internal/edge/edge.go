@@ -89,6 +89,8 @@ func Reject(w http.ResponseWriter, r *http.Request, err error) {
 	stated, _ := statedVersion(r)
 	switch {
 	case IsGRPC(r):
+		// With a length of 0, nginx would end the reply before its trailers.
+		w.Header()[headerContentLength] = nil
 		_ = grpcErrors.Write(w, r, wireerr.ToGRPC(e))
 	case strings.HasSuffix(strings.TrimSuffix(r.URL.Path, "/"), JSONRPCPath):
 		writeJSON(w, status, typeJSON, appendRPCError(nil, nil, e, cmp.Or(stated, call.V03)))

@@ -54,8 +54,8 @@ type Service struct {
 	Gate           *gate.Gate
 	Turns, Streams limit.Slots
 	Observer       *observe.Observer
-	// SignCard, if not nil, returns a card's JSON with its signatures.
-	SignCard func([]byte) ([]byte, error)
+	// SignCard, if not nil, returns a card with its signatures.
+	SignCard func(*a2av1.AgentCard, call.Version) (*a2av1.AgentCard, error)
 }
 
 // A target is the agent that a call is for, and the tasks that it may reach.
@@ -143,10 +143,5 @@ func (s *Service) GetExtendedAgentCard(ctx context.Context, req *a2av1.GetExtend
 	if s.SignCard == nil {
 		return extended, nil
 	}
-	signed, err := s.SignCard(extended.AppendJSON(nil))
-	if err != nil {
-		return nil, err
-	}
-	extended = &a2av1.AgentCard{}
-	return extended, extended.UnmarshalJSON(signed)
+	return s.SignCard(extended, t.info.Version)
 }

@@ -1,0 +1,135 @@
+package telemetry_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	collector "go.opentelemetry.io/proto/otlp/collector/trace/v1"
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/parley-a2a/parley"
+	"github.com/parley-a2a/parley/a2a"
+	"github.com/parley-a2a/parley/client"
+	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
+	"github.com/parley-a2a/parley/parleytest"
+	_ "github.com/parley-a2a/parley/telemetry"
+)
+
+// secret is the message, the key, the webhook's token and path, and the agent's error.
+const secret = "hunter2"
+
+var failing = parley.AgentFunc(func(_ context.Context, t *parley.Turn) error { return errors.New(t.Text()) })
+
+func TestTraceFollowsARequest(t *testing.T) {
+	t.Parallel()
+	var mu sync.Mutex
+	var spans []*tracepb.Span
+	hookParents := make(chan string, 100)
+	outside := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/v1/traces" {
+			hookParents <- r.Header.Get("Traceparent")
+			return
+		}
+		body, _ := io.ReadAll(r.Body)
+		var export collector.ExportTraceServiceRequest
+		if err := proto.Unmarshal(body, &export); err != nil || bytes.Contains(body, []byte(secret)) {
+			t.Errorf("exported %v, %v", &export, err)
+			return
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		spans = append(spans, export.ResourceSpans[0].ScopeSpans[0].Spans...)
+	}))
+	defer outside.Close()
+
+	const traceID = "0af7651916cd43dd8448eb211c80319c"
+	t.Run("until the servers shut down", func(t *testing.T) {
+		exporting := parley.WithSetting("otlp-endpoint", outside.URL)
+		onward := parleytest.NewServer(t, nil, failing, exporting).Client(client.WithTransports(client.GRPC))
+		front := parleytest.NewServer(t, nil, parley.AgentFunc(func(ctx context.Context, t *parley.Turn) error {
+			_, err := onward.SendMessage(ctx, client.NewRequest(a2a.Text(t.Text())))
+			return err
+		}), exporting, parley.WithSetting("api-keys", "ann:"+secret))
+		req := client.NewRequest(a2a.Text(secret))
+		req.Configuration = &a2av1.SendMessageConfiguration{TaskPushNotificationConfig: &a2av1.TaskPushNotificationConfig{Url: outside.URL + "/" + secret, Token: secret}}
+		if _, err := front.Client(client.WithAPIKey(secret)).SendMessage(t.Context(), req, client.Header("Traceparent", "00-"+traceID+"-b7ad6b7169203331-01")); err != nil {
+			t.Fatal(err)
+		}
+		if parent := <-hookParents; !strings.Contains(parent, traceID) {
+			t.Errorf("the webhook has the traceparent %q", parent)
+		}
+	})
+
+	mu.Lock()
+	defer mu.Unlock()
+	var lineage func(id []byte) string
+	lineage = func(id []byte) string {
+		for _, span := range spans {
+			if bytes.Equal(span.SpanId, id) {
+				return lineage(span.ParentSpanId) + "/" + span.Name
+			}
+		}
+		return ""
+	}
+	found := map[string]tracepb.Status_StatusCode{}
+	for _, span := range spans {
+		found[lineage(span.SpanId)] = span.Status.GetCode()
+	}
+	for path, want := range map[string]tracepb.Status_StatusCode{
+		"/a2a SendMessage/a2a webhook":                       tracepb.Status_STATUS_CODE_UNSET,
+		"/a2a SendMessage/a2a turn/a2a SendMessage/a2a turn": tracepb.Status_STATUS_CODE_ERROR,
+	} {
+		if got, ok := found[path]; !ok || got != want {
+			t.Errorf("no %s with %v among %v", path, want, found)
+		}
+	}
+}
+
+func TestPrometheus(t *testing.T) {
+	t.Parallel()
+	server := parleytest.NewServer(t, nil, failing, parley.WithSetting("metrics", "true"), parley.WithSetting("api-keys", "ann:"+secret))
+	c := server.Client(client.WithAPIKey(secret))
+	_, err := c.SendMessage(t.Context(), client.NewRequest(a2a.Text(secret)))
+	if _, missing := c.GetTask(t.Context(), &a2av1.GetTaskRequest{Id: secret}); err != nil || missing == nil {
+		t.Fatal(err, missing)
+	}
+	scrape := func(do func(*http.Request) (*http.Response, error)) (int, string) {
+		req, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, parleytest.URL+"/metrics", nil)
+		resp, err := do(req)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer resp.Body.Close()
+		body, _ := io.ReadAll(resp.Body)
+		return resp.StatusCode, string(body)
+	}
+	if status, _ := scrape(server.HTTPClient().Do); status != http.StatusUnauthorized {
+		t.Errorf("without credentials: %d", status)
+	}
+	for _, want := range []string{
+		`parley_call_duration_seconds_count{a2a_method="SendMessage",a2a_outcome="OK",a2a_transport="JSONRPC",a2a_version="1.0"} 1`,
+		`parley_call_duration_seconds_count{a2a_method="GetTask",a2a_outcome="TASK_NOT_FOUND",a2a_transport="JSONRPC",a2a_version="1.0"} 1`,
+		`parley_turn_duration_seconds_count{a2a_agent="agent-under-test",a2a_outcome="TASK_STATE_FAILED"} 1`,
+		`parley_turn_active{a2a_agent="agent-under-test"} 0`,
+		`parley_refusals_total{a2a_outcome="UNAUTHENTICATED"} 1`,
+		"go_goroutines",
+	} {
+		// A call is recorded just after its reply.
+		for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(10 * time.Millisecond) {
+			if _, metrics := scrape(c.Do); strings.Contains(metrics, secret) || time.Now().After(deadline) {
+				t.Fatalf("want %s, and no secret, in:\n%s", want, metrics)
+			} else if strings.Contains(metrics, want) {
+				break
+			}
+		}
+	}
+}
