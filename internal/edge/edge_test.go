@@ -80,13 +80,14 @@ func TestPathsAreUnescapedOnce(t *testing.T) {
 	t.Parallel()
 	h := handler(&fake{}, edge.Options{})
 	for target, want := range map[string]string{
-		"/a2a/rest/tasks/a%2Fb":        `"id":"a/b"`,
-		"/a2a/rest/tasks/a%252Fb":      `"id":"a%2Fb"`,
-		"/a2a/rest/tasks/urn:x%20y":    `"id":"urn:x y"`,
-		"/a2a/rest/acme/tasks/t":       `"contextId":"acme"`,
-		"/a2a/rest/tasks/t?tenant=one": `"contextId":"one"`,
-		"/a2a/rest/tasks/t?id=other":   `"id":"t"`,
-		"/a2a/rest/tasks/%FF":          "not valid UTF-8",
+		"/a2a/rest/tasks/a%2Fb":           `"id":"a/b"`,
+		"/a2a/rest/tasks/a%252Fb":         `"id":"a%2Fb"`,
+		"/a2a/rest/tasks/urn:x%20y":       `"id":"urn:x y"`,
+		"/a2a/rest/v1/tasks/urn%3Ax%2541": `"id":"urn:x%41"`,
+		"/a2a/rest/acme/tasks/t":          `"contextId":"acme"`,
+		"/a2a/rest/tasks/t?tenant=one":    `"contextId":"one"`,
+		"/a2a/rest/tasks/t?id=other":      `"id":"t"`,
+		"/a2a/rest/tasks/%FF":             "not valid UTF-8",
 	} {
 		if w := record(h, request("GET", target, "")); !strings.Contains(w.Body.String(), want) {
 			t.Errorf("%s: %s", target, w.Body)

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/parley-a2a/parley/a2a"
+	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
 	"github.com/parley-a2a/parley/internal/call"
 	"github.com/parley-a2a/parley/internal/jsonwire"
 	"github.com/parley-a2a/parley/internal/translators"
@@ -139,6 +140,10 @@ func translated[Old, New proto.Message](old Old, translate func(Old) (New, error
 	}
 	if req, err = translate(old); err != nil {
 		return req, err
+	}
+	// Only v0.3 may ask for a task's push config without saying which.
+	if get, ok := any(req).(*a2av1.GetTaskPushNotificationConfigRequest); ok && get.GetId() == "" && get.GetTaskId() != "" {
+		return req, nil
 	}
 	return valid(req)
 }

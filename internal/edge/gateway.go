@@ -41,7 +41,7 @@ func newGateways() (current, old *gateway) {
 
 func newGateway(operations map[string]*operation) *gateway {
 	return &gateway{operations: operations, mux: runtime.NewServeMux(
-		runtime.WithUnescapingMode(runtime.UnescapingModeAllExceptReserved),
+		runtime.WithMiddlewares(unescapeParams),
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, bodyDecoder{}),
 		runtime.WithErrorHandler(func(ctx context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, _ http.ResponseWriter, _ *http.Request, err error) {
 			if b := bindingOf(ctx); b.op == nil && b.err == nil {
@@ -50,6 +50,17 @@ func newGateway(operations map[string]*operation) *gateway {
 		}),
 		runtime.WithRoutingErrorHandler(func(context.Context, *runtime.ServeMux, runtime.Marshaler, http.ResponseWriter, *http.Request, int) {}),
 	)}
+}
+
+// unescapeParams lets the routes match a path as it was sent, so that an id may
+// hold any character. No unescaping mode of theirs allows that in a v0.3 name.
+func unescapeParams(next runtime.HandlerFunc) runtime.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request, params map[string]string) {
+		for name, value := range params {
+			params[name], _ = url.PathUnescape(value) // net/http has checked the escapes.
+		}
+		next(w, r, params)
+	}
 }
 
 // A binding is one request on its way through the routes, to which it is both
@@ -103,7 +114,7 @@ func (g *gateway) bind(r *http.Request, limit int64) (*operation, proto.Message,
 // into gRPC metadata, and no query, in which they cannot read Parley's enums.
 func (g *gateway) route(method string, target *url.URL, body []byte) *binding {
 	b := &binding{body: body}
-	b.url.Path, b.url.RawPath = routePath(target.Path), routePath(target.RawPath)
+	b.url.Path = routePath(target.EscapedPath())
 	// Subscribing is a GET in the protos and a POST in the specification's text.
 	if method == http.MethodPost && strings.HasSuffix(b.url.Path, ":subscribe") {
 		method = http.MethodGet

@@ -12,12 +12,17 @@ import (
 )
 
 // REST returns the handler for everything under [RESTPath], in both versions.
+// It also serves their OpenAPI documents, at /openapi.json and /v1/openapi.json.
 func (e *Edge) REST() http.Handler {
 	current, old := newGateways()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		route := strings.TrimPrefix(r.URL.Path, RESTPath)
+		if doc := openAPIDocuments[route]; doc != nil {
+			doc().ServeHTTP(w, r)
+			return
+		}
 		x := new(restExchange)
 		x.init(r.Context(), e, transportREST, w, r.Header)
-		route := strings.TrimPrefix(r.URL.Path, RESTPath)
 		version, gateway := routeVersion(route), current
 		if version == call.V03 {
 			gateway = old

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strconv"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/parley-a2a/parley/internal/call"
 )
 
@@ -128,6 +130,15 @@ func (s *sse) keepAlive() error {
 	b := s.startStream()
 	b.data = append(b.data, ": keep-alive\n"...)
 	return nil
+}
+
+// run is the exchange's, and makes an event stream of one that had no events.
+func (s *sse) run(to surface, op *operation, req proto.Message) error {
+	err := s.exchange.run(to, op, req)
+	if err == nil && op.stream != nil {
+		s.startStream()
+	}
+	return err
 }
 
 // finishStream writes what a stream that has ended left in the buffer.

@@ -28,11 +28,12 @@ func ToGRPC(e *a2a.Error) *connect.Error {
 	return status
 }
 
-// FromGRPC returns the [a2a.Error] that a server answered with. Any other
-// error, such as a failure to connect or an ended context, is returned as it is.
+// FromGRPC returns the [a2a.Error] for a status that a server answered with, and
+// an error that is no status as it is. Connect gives a status to a failed
+// connection too, so the caller must know that there was an answer.
 func FromGRPC(err error) error {
 	status, ok := errors.AsType[*connect.Error](err)
-	if !ok || !status.IsRemote() {
+	if !ok {
 		return err
 	}
 	e := &a2a.Error{Code: codeForGRPC(status.Code()), Message: status.Message()}

@@ -1,0 +1,23 @@
+package edge
+
+import (
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/parley-a2a/parley/gen/openapi"
+)
+
+// openAPIDocuments are by their paths below [RESTPath].
+var openAPIDocuments = map[string]func() *document{
+	"/openapi.json":    openAPIDocument(openapi.V1, "../rest"),
+	"/v1/openapi.json": openAPIDocument(openapi.V03, "../../rest"),
+}
+
+// openAPIDocument gives a document the server URL that leads from where it is
+// served to [RESTPath], which is right under any prefix and behind any proxy.
+func openAPIDocument(text, server string) func() *document {
+	return sync.OnceValue(func() *document {
+		return newDocument([]byte(strings.Replace(text, strconv.Quote(RESTPath), strconv.Quote(server), 1)))
+	})
+}
