@@ -1,0 +1,37 @@
+package scenario
+
+import (
+	"bytes"
+	"runtime/pprof"
+	"strings"
+	"testing"
+	"time"
+)
+
+// TestADisconnectLeaksNothing is not parallel, because it looks at every goroutine.
+func TestADisconnectLeaksNothing(t *testing.T) { //nolint:paralleltest // See above.
+	inEdge := func() int {
+		var stacks bytes.Buffer
+		must(0, pprof.Lookup("goroutine").WriteTo(&stacks, 2))
+		return strings.Count(stacks.String(), "edge.(*exchange).run(")
+	}
+	s := start(t, nil)
+	id := newCaller(t, s, rpc10).send(say("/puppet", immediately)).GetId()
+	var open []answer
+	for _, on := range surfaces {
+		stream := newCaller(t, s, on).subscribe(id)
+		stream.goesOn("task")
+		open = append(open, stream.answer)
+	}
+	if n := inEdge(); n != len(surfaces) {
+		t.Fatalf("%d subscribers take %d goroutines", len(surfaces), n)
+	}
+	for _, answer := range open {
+		answer.hangUp()
+	}
+	for limit := time.Now().Add(patience); inEdge() > 0; time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(limit) {
+			t.Fatalf("%d calls outlive their callers", inEdge())
+		}
+	}
+}
