@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -32,15 +33,17 @@ func newGRPCBinding(client *http.Client, endpoint *url.URL, limit int) *grpcBind
 	return &grpcBinding{client: connect.NewClient(transport), limit: limit}
 }
 
-// A grpcDoer gives the [grpcReply] in a request's context the HTTP facts that
-// Connect would hide: to Connect a lost connection, a proxy's 401 and the agent's
-// own answer are all a status.
+// A grpcDoer sends the headers of the [grpcReply] in a request's context, and gives
+// it the HTTP facts that Connect would hide: to Connect a lost connection, a
+// proxy's 401 and the agent's own answer are all a status.
 type grpcDoer struct{ client *http.Client }
 
 type replyKey struct{}
 
 func (d grpcDoer) Do(req *http.Request) (*http.Response, error) {
-	resp, err := d.client.Do(req) //nolint:gosec // The card or the caller chose the URL.
+	reply, _ := req.Context().Value(replyKey{}).(*grpcReply)
+	maps.Copy(req.Header, reply.sent)
+	resp, err := exchange(d.client, req)
 	if err != nil {
 		return nil, err
 	}
@@ -51,9 +54,7 @@ func (d grpcDoer) Do(req *http.Request) (*http.Response, error) {
 	case !strings.HasPrefix(kind, grpcContentType):
 		err = invalidReply(fmt.Sprintf("it is %q, not gRPC", kind))
 	default:
-		if reply, ok := req.Context().Value(replyKey{}).(*grpcReply); ok {
-			reply.resp.Store(resp)
-		}
+		reply.resp.Store(resp)
 		return resp, nil
 	}
 	_ = resp.Body.Close()
@@ -61,11 +62,8 @@ func (d grpcDoer) Do(req *http.Request) (*http.Response, error) {
 }
 
 func (b *grpcBinding) open(ctx context.Context, r *request, header http.Header, stream bool) (reply, error) {
-	reply := &grpcReply{binding: b, ctx: ctx}
-	callCtx, info := connect.NewClientContext(context.WithValue(ctx, replyKey{}, reply))
-	for key, values := range header {
-		info.RequestHeader().SetValues(key, values)
-	}
+	reply := &grpcReply{binding: b, ctx: ctx, sent: header}
+	callCtx := context.WithValue(ctx, replyKey{}, reply)
 	spec := connect.Spec{Procedure: r.procedure}
 	if stream {
 		spec.StreamType = connect.StreamTypeServer
@@ -80,6 +78,7 @@ func (b *grpcBinding) open(ctx context.Context, r *request, header http.Header, 
 type grpcReply struct {
 	binding *grpcBinding
 	ctx     context.Context //nolint:containedctx // That of the request, which the reply is a part of.
+	sent    http.Header
 	resp    atomic.Pointer[http.Response]
 	stream  connect.ClientStream
 }

@@ -71,7 +71,7 @@ func (b *httpBinding) send(ctx context.Context, r *request, header http.Header, 
 	if stream {
 		header["Accept"] = []string{eventStream}
 	}
-	resp, err := b.client.Do(req) //nolint:bodyclose // The reply closes it.
+	resp, err := exchange(b.client, req) //nolint:bodyclose // The reply closes it.
 	if err != nil {
 		return nil, unreachable(ctx, err)
 	}
@@ -87,7 +87,7 @@ func (b *httpBinding) send(ctx context.Context, r *request, header http.Header, 
 }
 
 func (b *httpBinding) body(r *request) []byte {
-	body := make([]byte, 0, 512)
+	body := make([]byte, 0, 256)
 	if !b.rpc {
 		return r.message.AppendJSON(body)
 	}

@@ -154,3 +154,16 @@ func TestWebhook(t *testing.T) {
 		}
 	}
 }
+
+func TestRedirectOnTheSameOrigin(t *testing.T) {
+	t.Parallel()
+	c := dial(t, restAgent(t, "", func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); r.URL.Path != "/moved" {
+			http.Redirect(w, r, "/moved", http.StatusTemporaryRedirect)
+		} else if strings.Contains(string(body), "hi") && r.Header.Get("Authorization") != "" {
+			answer(`{"task":`+taskJSON+`}`)(w, r)
+		}
+	}).URL, client.WithBearer("t"))
+	resp, err := c.SendMessage(t.Context(), say("hi"))
+	wantTask(t, resp, err, a2a.StateCompleted, "")
+}

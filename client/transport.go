@@ -78,6 +78,27 @@ func transportFor(base *http.Client, config *tls.Config) (transport http.RoundTr
 	return transport, (&http.Client{Transport: transport}).CloseIdleConnections
 }
 
+// exchange is client.Do, but without that method's copies of each request where
+// nothing needs them.
+func exchange(client *http.Client, req *http.Request) (*http.Response, error) {
+	if client.Jar != nil || client.Timeout > 0 || req.URL.User != nil {
+		return client.Do(req) //nolint:gosec // The card or the caller chose the URL.
+	}
+	resp, err := client.Transport.RoundTrip(req)
+	if err != nil || resp.StatusCode != http.StatusTemporaryRedirect && resp.StatusCode != http.StatusPermanentRedirect {
+		return resp, err
+	}
+	// The agent has not acted, so the request can start over.
+	_ = resp.Body.Close()
+	req = req.Clone(req.Context())
+	if req.GetBody != nil {
+		if req.Body, err = req.GetBody(); err != nil {
+			return nil, err
+		}
+	}
+	return client.Do(req) //nolint:gosec // As above.
+}
+
 // unreachable classifies the error of a request that got no whole reply.
 func unreachable(ctx context.Context, err error) error {
 	switch {
