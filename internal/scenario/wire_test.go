@@ -68,7 +68,7 @@ func (c *caller) startGRPC(ctx context.Context, m method, req proto.Message) fun
 	if err != nil {
 		c.Fatal(err)
 	}
-	c.Cleanup(func() { _ = stream.Close() })
+	context.AfterFunc(ctx, func() { _ = stream.Close() })
 	return func() (reply, error) {
 		res := c.newReply(m)
 		err := stream.Receive(res)
