@@ -80,6 +80,16 @@ var sdkScenarios = map[string]func(sdkSession){
 		call.Webhook = webhook
 		await(s.one(call).TaskID, "completed")
 	},
+	"push with every turn": func(s sdkSession) {
+		webhook, await := s.receiver()
+		webhook.ID = ""
+		call := sdkText(clients.Send, "/ask")
+		call.Webhook = webhook
+		call.TaskID = s.one(call).TaskID
+		call.Parts[0].Text = "this"
+		await(s.one(call).TaskID, "completed")
+		s.equal("the one config's URL", s.one(clients.Call{Op: clients.ListWebhooks, TaskID: call.TaskID}).Webhook.URL, webhook.URL)
+	},
 	"push configs": func(s sdkSession) {
 		webhook, await := s.receiver()
 		id := s.startSlow()

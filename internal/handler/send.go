@@ -80,7 +80,7 @@ func (s *Service) prepare(ctx context.Context, t target, send *engine.Send) (err
 			return err
 		}
 		if config.TaskPushNotificationConfig != nil {
-			if send.Webhook, err = s.webhook(ctx, t, req.Message.TaskId, config.TaskPushNotificationConfig); err != nil {
+			if send.Webhook, err = s.messageWebhook(ctx, t, req.Message.TaskId, config.TaskPushNotificationConfig); err != nil {
 				return err
 			}
 			config.TaskPushNotificationConfig = nil // Its secrets stay out of the log, and from the agent.

@@ -110,6 +110,22 @@ func (s *Service) webhooks(ctx context.Context, tenant, taskID string) (target, 
 	return t, configs, err
 }
 
+// messageWebhook is [Service.webhook] for a config that comes with a message. The
+// official clients repeat theirs on every turn, so one without an id replaces the
+// task's webhook that has its URL and token.
+func (s *Service) messageWebhook(ctx context.Context, t target, taskID string, config *pushConfig) (*logv1.Webhook, error) {
+	if config.Id == "" && taskID != "" {
+		others, err := t.Engine.Webhooks(ctx, t.scope, taskID)
+		if err != nil {
+			return nil, err
+		}
+		if i := slices.IndexFunc(others, func(c *pushConfig) bool { return c.Url == config.Url && c.Token == config.Token }); i >= 0 {
+			config.Id = others[i].Id
+		}
+	}
+	return s.webhook(ctx, t, taskID, config)
+}
+
 // webhook checks a config for a task, which is "" if it is yet to be made.
 func (s *Service) webhook(ctx context.Context, t target, taskID string, config *pushConfig) (*logv1.Webhook, error) {
 	if !t.Card.Capabilities.GetPushNotifications() {
