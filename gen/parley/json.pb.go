@@ -163,8 +163,8 @@ var (
 // Extension fields to descriptorpb.OneofOptions.
 var (
 	// The key of a member that holds the JSON name of the field that is set:
-	// "kind" gives {"kind": "text", "text": "hi"}. On input it may be absent, but
-	// must agree with the field that is there.
+	// "kind" gives {"kind": "text", "text": "hi"}. On input it must be there, and
+	// agree with the field that is.
 	//
 	// optional string json_discriminator = 84370;
 	E_JsonDiscriminator = &file_parley_json_proto_extTypes[2]

@@ -43,7 +43,6 @@ func TestCanonicalForm(t *testing.T) {
 		{&a2av1.Part{}, `{"data":[1.0,9007199254740992,1e15,1e21,0.5]}`, `{"data":[1,9007199254740992,1000000000000000,1e+21,0.5]}`},
 		{&a2av1.Part{}, `{"data":` + nested(100) + `}`, `{"data":` + nested(100) + `}`},
 		{&a2av1.GetTaskRequest{}, `{"\u0069d":"a","history_length":"0"}`, `{"id":"a","historyLength":0}`},
-		{&a2av03rpc.Part{}, `{"text":"hi"}`, `{"kind":"text","text":"hi"}`},
 		{
 			&a2av03rpc.StreamResponse{},
 			`{"taskId":"t","contextId":"c","status":{"state":"input-required"},"kind":"status-update"}`,
@@ -51,7 +50,7 @@ func TestCanonicalForm(t *testing.T) {
 		},
 		{
 			&a2av03rpc.StreamResponse{},
-			`{"messageId":"m","role":"agent","parts":[{"data":{}}]}`,
+			`{"messageId":"m","role":"agent","parts":[{"data":{},"kind":"data"}]}`,
 			`{"kind":"message","messageId":"m","role":"agent","parts":[{"kind":"data","data":{}}]}`,
 		},
 	} {
@@ -100,6 +99,7 @@ func TestErrorsNameFieldAndCause(t *testing.T) {
 		{send, v1(`{"data":` + nested(101) + `}`), `message.parts[1].data: nesting is deeper than 100 levels`},
 		{send, v1(`{"other":` + nested(1e5) + `}`), `message.parts[1].other: nesting is deeper than 100 levels`},
 		{&a2av1.TaskStatus{}, `{"timestamp":"yesterday"}`, `timestamp: must be a time in RFC 3339`},
+		{part, `{"type":"video","text":"hi"}`, `kind: is required`},
 		{part, `{"kind":"text"}`, `text: is required`},
 		{part, `{"kind":"video"}`, `kind: must be one of "text", "file", "data", not "video"`},
 		{part, `{"kind":"data","text":"a"}`, `kind: is "data", but the content is "text"`},

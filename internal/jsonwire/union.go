@@ -27,8 +27,10 @@ func (d *Decoder) OneOf(values ...string) (string, error) {
 // that it has. Either may be empty.
 func CheckDiscriminator(key, said, has string) error {
 	switch {
-	case said == "" || said == has:
+	case said == has:
 		return nil
+	case said == "":
+		return Missing(key)
 	case has == "":
 		return Missing(said)
 	}

@@ -465,9 +465,9 @@ func (t Proto) readPushNotificationConfig(in *v03.PushNotificationConfig, out *v
 		out.Token = in.Token
 	}
 	if in.Authentication != nil {
-		v, err := t.AuthenticationInfoToV1(in.Authentication)
+		v, err := t.authenticationToV1(in.Authentication)
 		if err != nil {
-			return err
+			return invalid("authentication", err)
 		}
 		out.Authentication = v
 	}
@@ -483,7 +483,7 @@ func (t Proto) PushNotificationConfigFromV1(in *v1.TaskPushNotificationConfig) *
 	out.Id = in.Id
 	out.Url = in.Url
 	out.Token = in.Token
-	out.Authentication = t.AuthenticationInfoFromV1(in.Authentication)
+	out.Authentication = t.authenticationFromV1(in.Authentication)
 	return out
 }
 

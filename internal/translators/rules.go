@@ -19,6 +19,18 @@ func (Proto) blockingFromV1(immediately bool) bool     { return !immediately }
 func (RPC) blockingToV1(blocking *bool) (bool, error)  { return blocking != nil && !*blocking, nil }
 func (RPC) blockingFromV1(immediately bool) *bool      { return new(!immediately) }
 
+// authenticationToV1 drops an empty one, which the v0.3 proto allows and v1.0 does not.
+func (t Proto) authenticationToV1(in *a2av03.AuthenticationInfo) (*a2av1.AuthenticationInfo, error) {
+	if len(in.GetSchemes()) == 0 && in.GetCredentials() == "" {
+		return nil, nil //nolint:nilnil // Unset is the result.
+	}
+	return t.AuthenticationInfoToV1(in)
+}
+
+func (t Proto) authenticationFromV1(in *a2av1.AuthenticationInfo) *a2av03.AuthenticationInfo {
+	return t.AuthenticationInfoFromV1(in)
+}
+
 func (common) schemesToV1(schemes []string) (string, error) {
 	if len(schemes) == 0 {
 		return "", nil

@@ -57,6 +57,14 @@ var (
 	base64 = translators.Proto{Base64Files: true}
 )
 
+func TestEmptyAuthenticationIsNone(t *testing.T) {
+	t.Parallel()
+	check(t, plain.PushNotificationConfigToV1, map[string]string{
+		`{"url":"u","authentication":{}}`:                     `{"url":"u"}`,
+		`{"url":"u","authentication":{"schemes":["Bearer"]}}`: `{"url":"u","authentication":{"scheme":"Bearer"}}`,
+	})
+}
+
 func TestToV1(t *testing.T) {
 	t.Parallel()
 	check(t, rpc.SendMessageConfigurationToV1, map[string]string{
@@ -74,9 +82,9 @@ func TestToV1(t *testing.T) {
 		`{"timestamp":"noon"}`: "timestamp: want a time",
 	})
 	check(t, rpc.PartToV1, map[string]string{
-		`{"data":{"value":1}}`: `{"data":{"value":1}}`,
-		`{"data":{"value":null},"metadata":{"data_part_compat":true,"a":1}}`: `{"data":null,"metadata":{"a":1}}`,
-		`{"data":{"value":1,"b":2},"metadata":{"data_part_compat":true}}`:    `{"data":{"value":1,"b":2},"metadata":{"data_part_compat":true}}`,
+		`{"kind":"data","data":{"value":1}}`:                                               `{"data":{"value":1}}`,
+		`{"kind":"data","data":{"value":null},"metadata":{"data_part_compat":true,"a":1}}`: `{"data":null,"metadata":{"a":1}}`,
+		`{"kind":"data","data":{"value":1,"b":2},"metadata":{"data_part_compat":true}}`:    `{"data":{"value":1,"b":2},"metadata":{"data_part_compat":true}}`,
 	})
 	check(t, plain.PartToV1, map[string]string{
 		`{"data":{}}`:                           `{"data":{}}`,

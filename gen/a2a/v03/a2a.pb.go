@@ -992,7 +992,8 @@ type PushNotificationConfig struct {
 	Id  string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Url string `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
 	// Sent back with each notification, for the receiver to check.
-	Token          string              `protobuf:"bytes,3,opt,name=token,proto3" json:"token,omitempty"`
+	Token string `protobuf:"bytes,3,opt,name=token,proto3" json:"token,omitempty"`
+	// An empty one is the same as none.
 	Authentication *AuthenticationInfo `protobuf:"bytes,4,opt,name=authentication,proto3" json:"authentication,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
@@ -3609,12 +3610,12 @@ const file_a2a_v03_a2a_proto_rawDesc = "" +
 	"\x06append\x18\x04 \x01(\bR\x06append\x12\x1d\n" +
 	"\n" +
 	"last_chunk\x18\x05 \x01(\bR\tlastChunk\x123\n" +
-	"\bmetadata\x18\x06 \x01(\v2\x17.google.protobuf.StructR\bmetadata\"\xcd\x01\n" +
+	"\bmetadata\x18\x06 \x01(\v2\x17.google.protobuf.StructR\bmetadata\"\xe3\x01\n" +
 	"\x16PushNotificationConfig\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x03url\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\x03url\x12\x14\n" +
-	"\x05token\x18\x03 \x01(\tR\x05token\x12B\n" +
-	"\x0eauthentication\x18\x04 \x01(\v2\x1a.a2a.v1.AuthenticationInfoR\x0eauthentication:1\xe2\x99)-\n" +
+	"\x05token\x18\x03 \x01(\tR\x05token\x12X\n" +
+	"\x0eauthentication\x18\x04 \x01(\v2\x1a.a2a.v1.AuthenticationInfoB\x14\xe2\x99)\x102\x0eauthenticationR\x0eauthentication:1\xe2\x99)-\n" +
 	"\x1aTaskPushNotificationConfig\x12\x06tenant\x12\atask_id\"g\n" +
 	"\x12AuthenticationInfo\x12/\n" +
 	"\aschemes\x18\x01 \x03(\tB\x15\xe2\x99)\x11\n" +
