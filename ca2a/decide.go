@@ -60,8 +60,6 @@ type Authority struct {
 	Onward *Credential `json:"onward,omitzero"`
 }
 
-
-
 // A guard is a running Callee.
 type guard struct {
 	Callee
