@@ -1,0 +1,119 @@
+//go:build unix
+
+package serve_test
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/parley-a2a/parley/a2a"
+	"github.com/parley-a2a/parley/client"
+	"github.com/parley-a2a/parley/internal/serve"
+)
+
+func program(t *testing.T, p serve.Program, command ...string) *client.Client {
+	t.Helper()
+	card, agent, err := serve.Exec(serve.Program{Command: command, Concurrency: cmp.Or(p.Concurrency, 4), MaxOutput: cmp.Or(p.MaxOutput, serve.DefaultMaxOutput)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return dial(t, listen(t, card, agent))
+}
+
+func script(t *testing.T, text string, args ...string) *client.Client {
+	t.Helper()
+	return program(t, serve.Program{}, append([]string{"sh", "-c", text, "sh"}, args...)...)
+}
+
+func TestExecCarriesContent(t *testing.T) {
+	t.Parallel()
+	cat := program(t, serve.Program{}, "cat")
+	for _, text := range []string{"", "$(id) `id`; *\r\n", strings.Repeat("検索😀", 100_000)} {
+		wantTask(t, send(t, cat, a2a.Text(text)), a2a.StateCompleted, text)
+	}
+	wantTask(t, send(t, cat, a2a.Text("a"), must(a2a.Data([]int{1})), a2a.File("f", "", []byte("b"))), a2a.StateCompleted, "a\n[1]\nb")
+
+	for _, content := range []string{"\x89PNG\r\n\x1a\n\x00\xff", strings.Repeat("text ", 50_000) + "caf\xe9 and on", "cut \xe6\xa4"} {
+		var got []byte
+		for _, artifact := range send(t, cat, a2a.File("f", "", []byte(content))).GetArtifacts() {
+			got = append(append(got, a2a.TextOf(artifact.GetParts())...), artifact.GetParts()[0].GetRaw()...)
+		}
+		if !bytes.Equal(got, []byte(content)) {
+			t.Errorf("got %.40q, want %.40q", got, content)
+		}
+	}
+}
+
+func TestExecOutcomes(t *testing.T) {
+	t.Parallel()
+	hello := a2a.Text("hello")
+	wantTask(t, send(t, program(t, serve.Program{}, "echo", "$HOME;*"), hello), a2a.StateCompleted, "$HOME;*\n")
+	wantTask(t, send(t, script(t, "true"), a2a.Text(strings.Repeat("unread", 100_000))), a2a.StateCompleted, "")
+	wantTask(t, send(t, script(t, "kill -9 $$"), hello), a2a.StateFailed, "The command failed: signal: killed.")
+	wantTask(t, send(t, program(t, serve.Program{MaxOutput: 1000}, "yes"), hello), a2a.StateFailed, "The command wrote more than 1000 bytes.")
+
+	failed := send(t, script(t, "printf partial; echo secret >&2; exit 3"), hello)
+	if wantTask(t, failed, a2a.StateFailed, "The command failed: exit status 3."); answerOf(failed) != "partial" {
+		t.Errorf("kept %q", answerOf(failed))
+	}
+	if _, _, err := serve.Exec(serve.Program{Command: []string{"./no-such-program"}, Concurrency: 1, MaxOutput: 1}); err == nil {
+		t.Error("a missing program was accepted")
+	}
+}
+
+func TestExecEnvironment(t *testing.T) {
+	t.Setenv("PARLEY_API_KEYS", "alice:secret")
+	t.Setenv("MODEL", "small")
+	task := send(t, script(t, `printf "%s" "$MODEL,$PARLEY_API_KEYS,$PARLEY_TASK_ID,$PARLEY_CONTEXT_ID"`), a2a.Text(""))
+	wantTask(t, task, a2a.StateCompleted, "small,,"+task.GetId()+","+task.GetContextId())
+}
+
+// Each script's processes hold a FIFO open, so its end shows that all are gone.
+func TestExecLeavesNoProcess(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		script, farewell string
+		cancels          bool
+	}{
+		"cancel reaches the group": {`(trap 'echo term >&3; exit' TERM; echo ready; while :; do sleep 1; done) & wait`, "term\n", true},
+		"SIGTERM is ignored":       {`trap '' TERM; sleep 600 & echo ready; wait`, "", true},
+		"a child stays behind":     {`sleep 600 & echo ready`, "", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			fifo := filepath.Join(t.TempDir(), "fifo")
+			if err := syscall.Mkfifo(fifo, 0o600); err != nil {
+				t.Fatal(err)
+			}
+			c := script(t, `exec 3>"$1"; `+test.script, fifo)
+			id, held := start(t, c, ""), must(os.Open(fifo))
+			defer held.Close()
+			eventually(t, "output is streamed", func() bool { return answerOf(get(t, c, id)) == "ready\n" })
+			want := a2a.StateCompleted
+			if test.cancels {
+				cancel(t, c, id)
+				want = a2a.StateCanceled
+			}
+			if got := must(io.ReadAll(held)); string(got) != test.farewell {
+				t.Errorf("the script said %q", got)
+			}
+			eventually(t, "the task ends", func() bool { return get(t, c, id).GetStatus().GetState() == want })
+		})
+	}
+}
+
+func TestExecBoundsConcurrency(t *testing.T) {
+	t.Parallel()
+	lock := filepath.Join(t.TempDir(), "lock")
+	c := program(t, serve.Program{Concurrency: 1}, "sh", "-c", `mkdir "$0" && sleep 0.05 && rmdir "$0"`, lock)
+	for _, id := range []string{start(t, c, ""), start(t, c, ""), start(t, c, ""), start(t, c, "")} {
+		eventually(t, "the task ends", func() bool { return a2a.Terminal(get(t, c, id).GetStatus().GetState()) })
+		wantTask(t, get(t, c, id), a2a.StateCompleted, "")
+	}
+}

@@ -1,0 +1,60 @@
+package serve
+
+import (
+	"errors"
+	"net/http"
+	"unicode/utf8"
+
+	"github.com/parley-a2a/parley"
+	"github.com/parley-a2a/parley/a2a"
+)
+
+var errTooMuchOutput = errors.New("too much output")
+
+// An output streams a command's stdout as text for as long as it is UTF-8, which
+// is all that a text part can hold. The rest, if any, becomes one file.
+type output struct {
+	turn *parley.Turn
+	room int64
+
+	held   []byte // the start of a character or, once binary, all that is left
+	binary bool
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	if o.room -= int64(len(p)); o.room < 0 {
+		return 0, errTooMuchOutput
+	}
+	if o.held = append(o.held, p...); o.binary {
+		return len(p), nil
+	}
+	end := len(o.held)
+	for i := end - 1; i >= max(0, len(o.held)-utf8.UTFMax+1); i-- {
+		if utf8.RuneStart(o.held[i]) && !utf8.FullRune(o.held[i:]) {
+			end = i
+		}
+	}
+	if o.binary = !utf8.Valid(o.held[:end]); o.binary || end == 0 {
+		return len(p), nil
+	}
+	text := string(o.held[:end])
+	o.held = append(o.held[:0], o.held[end:]...)
+	return len(p), o.turn.WriteText(text)
+}
+
+func (o *output) flush() error {
+	if len(o.held) == 0 {
+		return nil
+	}
+	return o.turn.WriteParts(a2a.File("", http.DetectContentType(o.held), o.held))
+}
+
+// A tail keeps the end of what is written to it.
+type tail []byte
+
+func (t *tail) Write(p []byte) (int, error) {
+	const size = 4096
+	*t = append(*t, p...)
+	*t = append((*t)[:0], (*t)[max(0, len(*t)-size):]...)
+	return len(p), nil
+}
