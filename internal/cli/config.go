@@ -17,6 +17,16 @@ func (a *app) configCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return a.showConfig(cmd.Flags()) },
 	}
+	a.connectionFlags(show)
+	// The other settings of "send" are listed, but its message has no place here.
+	others := pflag.NewFlagSet("", pflag.ContinueOnError)
+	new(sendFlags).addFlags(others)
+	historyFlag(others)
+	others.VisitAll(func(flag *pflag.Flag) {
+		if flag.Annotations[hasVariable] != nil {
+			show.Flags().AddFlag(flag)
+		}
+	})
 	return group("config", "Inspect the settings", show)
 }
 

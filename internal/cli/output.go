@@ -65,6 +65,9 @@ func (a *app) field(label, value string) {
 	}
 }
 
+// line is field for a value that belongs on one line.
+func (a *app) line(label, value string) { a.field(label, oneLine(value)) }
+
 // print writes to stdout text that is already printable.
 func (a *app) print(text string) { _, _ = io.WriteString(a.Stdout, text) }
 
@@ -100,5 +103,7 @@ func oneLine(text string) string { return strings.Join(strings.Fields(printable(
 
 func isTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd())) //nolint:gosec // A descriptor fits.
+	return ok && term.IsTerminal(descriptor(file))
 }
+
+func descriptor(file *os.File) int { return int(file.Fd()) } //nolint:gosec // A descriptor fits.

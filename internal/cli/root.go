@@ -27,9 +27,10 @@ type app struct {
 	verbose, debug bool
 	configFile     string
 
-	origins map[string]string // where each setting that is not a default came from
-	started bool              // the arguments were accepted and a command began
-	lines   bool              // JSON goes out one value to a line
+	origins   map[string]string // where each setting that is not a default came from
+	started   bool              // the arguments were accepted and a command began
+	agentFlag string            // the agent, if a flag named it
+	lines     bool              // JSON goes out one value to a line
 }
 
 // Run runs the command with the given arguments and returns its exit code.
@@ -71,6 +72,7 @@ func (a *app) rootCommand() *cobra.Command {
 	completeWith(root, "output", string(textOutput), string(jsonOutput))
 
 	root.AddCommand(a.ca2aCommand())
+	root.AddCommand(a.cardCommand(), a.sendCommand(), a.taskCommand(), a.chatCommand(), a.serveCommand())
 	root.AddCommand(a.configCommand())
 	root.AddCommand(a.newCommand())
 	root.AddCommand(a.inspectCommand())
@@ -88,6 +90,9 @@ func (a *app) start(cmd *cobra.Command) error {
 	}
 	if err := cmd.ValidateFlagGroups(); err != nil {
 		return err
+	}
+	if a.origins["agent-card"] == fromFlag {
+		a.agentFlag = cmd.Flag("agent-card").Value.String()
 	}
 	a.started = true
 	return nil

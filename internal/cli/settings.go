@@ -17,6 +17,7 @@ import (
 
 const (
 	variablePrefix = "A2ACLI_"
+	fromFlag       = "flag"
 
 	// Annotations of flags.
 	hasVariable = "variable"
@@ -53,7 +54,7 @@ func (a *app) applyVariables(flags *pflag.FlagSet) error {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		switch {
 		case flag.Changed:
-			a.origins[flag.Name] = "flag"
+			a.origins[flag.Name] = fromFlag
 		case err == nil && flag.Annotations[hasVariable] != nil:
 			err = a.applyVariable(flags, flag, sources)
 		}

@@ -1,0 +1,207 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/parley-a2a/parley/a2a"
+	"github.com/parley-a2a/parley/client"
+	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
+)
+
+func (a *app) taskCommand() *cobra.Command {
+	return group("task", "Read, follow and cancel tasks",
+		a.taskGetCommand(), a.taskListCommand(), a.taskCancelCommand(), a.taskSubscribeCommand(),
+		a.taskDownloadCommand(), a.pushConfigCommand())
+}
+
+// A count is a flag's whole number, which is nil until it is given.
+type count struct{ value *int32 }
+
+func (*count) Type() string { return "count" }
+
+func (c *count) String() string {
+	if c.value == nil {
+		return ""
+	}
+	return strconv.Itoa(int(*c.value))
+}
+
+func (c *count) Set(text string) error {
+	n, err := strconv.ParseInt(text, 10, 32)
+	if err != nil || n < 0 {
+		return errors.New("must be a whole number, 0 or more")
+	}
+	c.value = new(int32(n))
+	return nil
+}
+
+func historyFlag(flags *pflag.FlagSet) *count {
+	history := new(count)
+	flags.Var(history, "history", "show this many of the latest messages")
+	withVariables(flags, "history")
+	return history
+}
+
+// streamFlag is for a command whose result is one task, which --stream puts on one line.
+func (a *app) streamFlag(flags *pflag.FlagSet, usage string) {
+	flags.BoolVar(&a.lines, "stream", false, usage)
+}
+
+func (a *app) taskGetCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "get TASK", Short: "Show a task", Args: cobra.ExactArgs(1)}
+	var w waitFlags
+	w.addFlags(cmd.Flags(), false)
+	history := historyFlag(cmd.Flags())
+	a.streamFlag(cmd.Flags(), "print JSON on one line")
+	return a.agentCommand(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		task, err := a.getTask(ctx, c, &a2av1.GetTaskRequest{Id: args[0], HistoryLength: history.value}, w)
+		if err != nil {
+			return err
+		}
+		return a.showTask(task, a.verbose || history.value != nil)
+	})
+}
+
+func (a *app) getTask(ctx context.Context, c *client.Client, req *a2av1.GetTaskRequest, w waitFlags) (*a2a.Task, error) {
+	task, err := c.GetTask(ctx, req)
+	if err != nil || !w.wait {
+		return task, err
+	}
+	meter := a.startProgress()
+	defer meter.stop()
+	task, err = poll(ctx, c, req, task, w.interval, meter)
+	return task, unfinished(err, task)
+}
+
+func (a *app) taskCancelCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "cancel TASK", Short: "Cancel a task", Args: cobra.ExactArgs(1)}
+	metadata := cmd.Flags().String("metadata", "", "the request's metadata, as a JSON `object`")
+	withVariables(cmd.Flags(), "metadata")
+	a.streamFlag(cmd.Flags(), "print JSON on one line")
+	return a.agentCommand(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		metadata, err := parseObject("--metadata", *metadata)
+		if err != nil {
+			return err
+		}
+		task, err := c.CancelTask(ctx, &a2av1.CancelTaskRequest{Id: args[0], Metadata: metadata})
+		if err != nil {
+			return err
+		}
+		return a.showTask(task, a.verbose)
+	})
+}
+
+func (a *app) taskSubscribeCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "subscribe TASK", Short: "Follow a task until its turn ends", Args: cobra.ExactArgs(1)}
+	a.streamFlag(cmd.Flags(), "in JSON, print each event and not only the final task")
+	return a.agentCommand(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		events := c.SubscribeToTask(ctx, &a2av1.SubscribeToTaskRequest{Id: args[0]})
+		if a.lines || a.output == textOutput {
+			return a.showStream(events)
+		}
+		response, err := client.Collect(events)
+		switch {
+		case err != nil:
+			return unfinished(err, response.GetTask())
+		case response.GetTask() == nil:
+			return a2a.Errorf(a2a.ErrInvalidAgentResponse, "the subscription gave no task")
+		}
+		return a.showTask(response.GetTask(), false)
+	})
+}
+
+var states = []a2a.State{
+	a2a.StateSubmitted, a2a.StateWorking, a2a.StateInputRequired, a2a.StateAuthRequired,
+	a2a.StateCompleted, a2a.StateFailed, a2a.StateCanceled, a2a.StateRejected,
+}
+
+func stateNames() (names []string) {
+	for _, state := range states {
+		names = append(names, stateName(state))
+	}
+	return names
+}
+
+func parseState(text string) (a2a.State, error) {
+	name := strings.NewReplacer("task_state_", "", "_", "-", "cancelled", "canceled").Replace(strings.ToLower(text)) //nolint:misspell // The v0.3 proto's spelling.
+	i := slices.Index(stateNames(), name)
+	if i < 0 {
+		return 0, errors.New("must be one of " + strings.Join(stateNames(), ", "))
+	}
+	return states[i], nil
+}
+
+// parseSince reads a time, a date in the local zone, or a duration before now.
+func parseSince(text string) (*timestamppb.Timestamp, error) {
+	if ago, err := time.ParseDuration(text); err == nil {
+		return timestamppb.New(time.Now().Add(-ago.Abs())), nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateOnly} {
+		if at, err := time.ParseInLocation(layout, text, time.Local); err == nil {
+			return timestamppb.New(at), nil
+		}
+	}
+	return nil, errors.New("must be like 2h, 2026-01-31 or 2026-01-31T09:00:00Z")
+}
+
+func (a *app) taskListCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List your tasks, newest first", Args: cobra.NoArgs}
+	req, flags := &a2av1.ListTasksRequest{}, cmd.Flags()
+	var limit count
+	flags.StringVar(&req.ContextId, "context-id", "", "only tasks in the context with this `id`")
+	flags.Func("status", "only tasks in this `state`", func(text string) (err error) {
+		req.Status, err = parseState(text)
+		return err
+	})
+	flags.Func("since", "only tasks updated since this `time`, date, or duration ago", func(text string) (err error) {
+		req.StatusTimestampAfter, err = parseSince(text)
+		return err
+	})
+	flags.Var(&limit, "limit", "the size of the page")
+	flags.StringVar(&req.PageToken, "page-token", "", "get the page that this `token` names")
+	artifacts := flags.Bool("with-artifacts", false, "include artifacts")
+	history := historyFlag(flags)
+	a.streamFlag(flags, "in JSON, print one task a line")
+	withVariables(flags, "context-id")
+	completeWith(cmd, "status", stateNames()...)
+	return a.agentCommand(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
+		if req.PageSize, req.HistoryLength = limit.value, history.value; *artifacts {
+			req.IncludeArtifacts = artifacts
+		}
+		page, err := c.ListTasks(ctx, req)
+		if err != nil {
+			return err
+		}
+		return a.showPage(page, a.verbose || history.value != nil)
+	})
+}
+
+func (a *app) showPage(page *a2av1.ListTasksResponse, history bool) error {
+	if a.output == jsonOutput && !a.lines {
+		return a.printJSON(page)
+	}
+	for _, task := range page.GetTasks() {
+		if a.output == textOutput {
+			a.showTaskText(task, history)
+			a.print("\n")
+		} else if err := a.printJSON(task); err != nil {
+			return err
+		}
+	}
+	if a.output == textOutput {
+		a.line("Total", strconv.Itoa(max(int(page.GetTotalSize()), len(page.GetTasks()))))
+		a.line("Next page token", page.GetNextPageToken())
+	} else if page.GetNextPageToken() != "" {
+		a.notef("Note: more tasks follow: --page-token %s", shellWord(page.GetNextPageToken()))
+	}
+	return nil
+}
