@@ -49,7 +49,8 @@ type Settings struct {
 	MessageIDAsKey bool          `key:"message-id-as-key" help:"treat a message's id as its Idempotency-Key"`
 
 	MaxBody         Bytes         `key:"max-body" default:"32MiB" min:"1" help:"largest request body or gRPC message"`
-	MaxBodyMemory   Bytes         `key:"max-body-memory" default:"256MiB" help:"bytes of large request bodies being handled at once; 0 is no limit"`
+	MaxBodyMemory   Bytes         `key:"max-body-memory" default:"256MiB" help:"request bodies being worked on at once; 0 is no limit"`
+	MaxValues       int           `key:"max-values" default:"4000000" help:"numbers, strings, objects and lists in one request; 0 is no limit"`
 	MaxParts        int           `key:"max-parts" default:"10000" help:"parts in one message; 0 is no limit"`
 	MaxTurns        int           `key:"max-turns" default:"20000" help:"running turns of one caller; 0 is no limit"`
 	MaxStreams      int           `key:"max-streams" default:"20000" help:"open streams of one caller; 0 is no limit"`

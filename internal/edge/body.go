@@ -13,6 +13,7 @@ import (
 
 	"github.com/parley-a2a/parley/a2a"
 	"github.com/parley-a2a/parley/internal/jsonwire"
+	"github.com/parley-a2a/parley/internal/limit"
 )
 
 // Values of Content-Type. Replies share them, so they are never written to.
@@ -46,14 +47,17 @@ func (b *buffer) release() {
 }
 
 // readJSON reads a request's body into b.
-func (b *buffer) readJSON(r *http.Request, limit int64) ([]byte, error) {
-	if r.ContentLength > limit {
-		return nil, tooLarge(limit)
+func (b *buffer) readJSON(r *http.Request, maxBytes int64) ([]byte, error) {
+	if r.ContentLength > maxBytes {
+		return nil, tooLarge(maxBytes)
 	}
-	if err := b.fill(r.Body, r.ContentLength, limit); err != nil || len(b.data) == 0 {
+	if err := b.fill(r.Body, r.ContentLength, maxBytes); err != nil || len(b.data) == 0 {
 		return nil, err
 	}
-	return b.data, checkJSON(r.Header)
+	if err := checkJSON(r.Header); err != nil {
+		return nil, err
+	}
+	return b.data, limit.WeighJSON(r.Context(), b.data)
 }
 
 // fill reads all of body, whose length is negative if it is not known.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/parley-a2a/parley/a2a"
 	"github.com/parley-a2a/parley/internal/jsonwire"
+	"github.com/parley-a2a/parley/internal/limit"
 )
 
 // codec is Connect's protobuf codec, with a limit on nesting and with events
@@ -73,7 +74,7 @@ func appendSized(dst []byte, m proto.Message, size int) ([]byte, error) {
 	return proto.MarshalOptions{}.MarshalAppend(dst, m)
 }
 
-func (codec) UnmarshalRead(_ context.Context, src io.Reader, message any) (err error) {
+func (codec) UnmarshalRead(ctx context.Context, src io.Reader, message any) (err error) {
 	m, ok := message.(proto.Message)
 	if !ok {
 		return fmt.Errorf("%T is not a protobuf message", message)
@@ -82,6 +83,9 @@ func (codec) UnmarshalRead(_ context.Context, src io.Reader, message any) (err e
 	if b, ok := src.(*bytes.Buffer); ok {
 		data = b.Bytes()
 	} else if data, err = io.ReadAll(src); err != nil {
+		return err
+	}
+	if err := limit.WeighProto(ctx, data, m.ProtoReflect().Descriptor()); err != nil {
 		return err
 	}
 	return unmarshalProto(data, m)

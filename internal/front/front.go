@@ -15,6 +15,7 @@ import (
 
 	"github.com/rs/cors"
 
+	"github.com/parley-a2a/parley/a2a"
 	"github.com/parley-a2a/parley/auth"
 	"github.com/parley-a2a/parley/internal/call"
 	"github.com/parley-a2a/parley/internal/config"
@@ -40,15 +41,19 @@ type Front struct {
 	// Metrics serves Prometheus.
 	Metrics http.Handler
 
-	cors   *cors.Cors
-	rate   *limit.Rate
-	bodies *limit.Budget
-	flush  func(context.Context) error
+	cors    *cors.Cors
+	rate    *limit.Rate
+	bodies  *limit.Budget
+	maxBody int64
+	flush   func(context.Context) error
 }
 
 // New reads the files that the settings name. It starts nothing.
 func New(settings *config.Settings, o Options, log *slog.Logger) (*Front, error) {
-	f := &Front{Signer: o.Signer, rate: limit.NewRate(settings.MaxRate), bodies: limit.NewBudget(int64(settings.MaxBodyMemory))}
+	f := &Front{
+		Signer: o.Signer, rate: limit.NewRate(settings.MaxRate), maxBody: int64(settings.MaxBody),
+		bodies: &limit.Budget{Weight: int64(settings.MaxBodyMemory), Values: settings.MaxValues},
+	}
 	schemes, err := schemesOf(settings)
 	if err != nil {
 		return nil, err
@@ -178,7 +183,9 @@ func (f *Front) Admit(ctx context.Context, r *http.Request, share *limit.Share) 
 	if err := f.rate.Allow(share.Caller); err != nil {
 		return nil, err
 	}
-	share.Body, err = f.bodies.Meter(r)
+	if share.Body, err = f.bodies.Meter(r); err != nil && r.ContentLength > f.maxBody { // Waiting would not help it.
+		err = a2a.Errorf(a2a.ErrTooLarge, "the request is larger than the limit of %d bytes", f.maxBody)
+	}
 	return limit.WithShare(ctx, share), err
 }
 

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/structpb"
+
 	"github.com/parley-a2a/parley"
 	"github.com/parley-a2a/parley/a2a"
 	"github.com/parley-a2a/parley/client"
@@ -119,13 +121,19 @@ func TestMemoryForBodies(t *testing.T) {
 	})
 }
 
-func TestPartsAndWebhooks(t *testing.T) {
+func TestPartsValuesAndWebhooks(t *testing.T) {
 	t.Parallel()
-	url := listen(t, settings("max-parts", "2", "max-webhooks", "1")...).URL()
+	url := listen(t, settings("max-parts", "2", "max-values", "1000", "max-webhooks", "1")...).URL()
 	eachSurface(t, func(t *testing.T, s surface) {
 		c, part := s.dial(t, url), a2a.Text("x")
 		task := send(t, c, client.NewRequest(part, part))
 		wantErr(t, "three parts", errOf(c.SendMessage(t.Context(), client.NewRequest(part, part, part))), a2a.ErrInvalidParams)
+		for length, want := range map[int]error{900: nil, 1001: a2a.ErrTooLarge} {
+			data, err := structpb.NewValue(map[string]any{"list": make([]any, length)})
+			check(t, err)
+			wantErr(t, "values", errOf(c.SendMessage(t.Context(), client.NewRequest(&a2a.Part{Content: &a2av1.Part_Data{Data: data}}))), want)
+		}
+		send(t, c, say(strings.Repeat(`",[{`, 1000)))
 		for i, id := range []string{"a", "a", "b"} {
 			_, err := c.CreateTaskPushNotificationConfig(t.Context(), &a2av1.TaskPushNotificationConfig{TaskId: task.Id, Id: id, Url: url})
 			wantErr(t, "webhook "+id, err, []error{nil, nil, a2a.ErrRateLimited}[i])

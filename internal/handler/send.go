@@ -46,13 +46,7 @@ func (s *Service) send(ctx context.Context, req *a2av1.SendMessageRequest, mode 
 		return engine.Answer{}, err
 	}
 	send := &engine.Send{Scope: t.scope, Mode: mode, Input: &logv1.Input{Request: req, Extensions: t.info.Active, TraceParent: s.Observer.Parent(ctx)}}
-	share := limit.ShareOf(ctx)
-	send.Quota = &turnQuota{&s.Turns, share}
-	if share.Body != nil {
-		if err := share.Body.Grow(int64(req.SizeVT())); err != nil {
-			return engine.Answer{}, err
-		}
-	}
+	send.Quota = &turnQuota{&s.Turns, limit.ShareOf(ctx)}
 	if err := s.prepare(ctx, t, send); err != nil {
 		return engine.Answer{}, err
 	}

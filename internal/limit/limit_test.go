@@ -1,0 +1,81 @@
+package limit
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/parley-a2a/parley/a2a"
+)
+
+// FuzzCounts checks both counts against that of the decoded document.
+func FuzzCounts(f *testing.F) {
+	for _, seed := range []string{`[0,0,0]`, `{"a,[":"\",{\\","b":[{},[],[[null]]]}`, `"\\\\"`, `["`, "\x0a\x02\x0a"} {
+		f.Add([]byte(seed))
+	}
+	descriptor := (&structpb.Value{}).ProtoReflect().Descriptor()
+	f.Fuzz(func(t *testing.T, data []byte) {
+		inJSON, _ := countJSON(data), countProto(data, descriptor, 0)
+		var value structpb.Value
+		if len(data) > 500 || !json.Valid(data) || value.UnmarshalJSON(data) != nil {
+			return
+		}
+		encoded, _ := proto.Marshal(&value)
+		if want, inProto := count(value.AsInterface()), countProto(encoded, descriptor, 0); inJSON != want || inProto != want {
+			t.Errorf("%s: %d in JSON and %d in protobuf, want %d", data, inJSON, inProto, want)
+		}
+	})
+}
+
+func count(value any) (n int) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			n += 1 + count(item)
+		}
+	case map[string]any:
+		for _, item := range value {
+			n += 1 + count(item)
+		}
+	default:
+		return 0
+	}
+	return max(n, 1)
+}
+
+func TestBudgetIsGivenBack(t *testing.T) {
+	t.Parallel()
+	budget := &Budget{Weight: 100 << 10}
+	read := func(size int) (*Body, error) {
+		r := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(strings.Repeat("x", size)))
+		r.ContentLength = -1
+		body, err := budget.Meter(r)
+		if err == nil {
+			_, err = io.ReadAll(body)
+		}
+		return body, err
+	}
+	held, err := read(80 << 10)
+	refused, overload := read(80 << 10)
+	small, smallErr := read(freeWeight)
+	if err != nil || smallErr != nil || !errors.Is(overload, a2a.ErrUnavailable) {
+		t.Fatal(err, overload, smallErr)
+	}
+	held.Hold()
+	for _, body := range []*Body{held, refused, small} {
+		body.Release()
+	}
+	if got := budget.used.Load(); got != 80<<10-freeWeight {
+		t.Errorf("a held body weighs %d", got)
+	}
+	if held.Release(); budget.used.Load() != 0 {
+		t.Errorf("%d is still in use", budget.used.Load())
+	}
+}
