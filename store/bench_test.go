@@ -122,33 +122,41 @@ func BenchmarkScale(b *testing.B) {
 	}
 }
 
+// reads draws on ten thousand tasks that are spread evenly over the store. It
+// reads them all first, so that the disk's speed is not what is measured.
 func reads(b *testing.B, s store.Store, n int) {
 	b.Helper()
-	measure(b, "get", func(ctx context.Context) error {
-		_, err := s.Load(ctx, scope.Agent, id(rand.N(n)))
-		return err
-	})
-	for _, c := range []struct {
-		name  string
-		total int
-		query func() store.Query
-	}{
-		{"first-page", n, func() store.Query { return store.Query{} }},
-		{"deep-page", n, func() store.Query {
-			return store.Query{Before: &store.Position{Updated: updated(50 + rand.N(n/2))}}
-		}},
-		{"by-state", n / 10, func() store.Query { return store.Query{State: 4} }},
-		{"by-small-context", 1, func() store.Query { return store.Query{ContextID: id(rand.N(n/10) * 10)} }},
-		{"by-large-context", n / 10, func() store.Query { return store.Query{ContextID: "endless"} }},
-	} {
-		measure(b, c.name, func(ctx context.Context) error {
-			q, listed := c.query(), 0
+	const sample = 10_000
+	list := func(want int, query func(i int) store.Query) func(context.Context, int) error {
+		return func(ctx context.Context, i int) error {
+			q, listed := query(i), 0
 			q.Scope, q.Limit = scope, 50
 			total, err := s.List(ctx, &q, func(*store.Task) error { listed++; return nil })
-			if err == nil && (total != c.total || listed != min(total, 50)) {
-				return fmt.Errorf("listed %d of %d tasks, want a total of %d", listed, total, c.total)
+			if err == nil && (total != want || listed != min(total, 50)) {
+				return fmt.Errorf("listed %d of %d tasks, want a total of %d", listed, total, want)
 			}
 			return err
-		})
+		}
+	}
+	for _, c := range []struct {
+		name string
+		read func(ctx context.Context, i int) error
+	}{
+		{"get", func(ctx context.Context, i int) error {
+			_, err := s.Load(ctx, scope.Agent, id(i))
+			return err
+		}},
+		{"first-page", list(n, func(int) store.Query { return store.Query{} })},
+		{"deep-page", list(n, func(i int) store.Query { return store.Query{Before: &store.Position{Updated: updated(50 + i/2)}} })},
+		{"by-state", list(n/10, func(int) store.Query { return store.Query{State: 4} })},
+		{"by-small-context", list(1, func(i int) store.Query { return store.Query{ContextID: id(i / 10 * 10)} })},
+		{"by-large-context", list(n/10, func(int) store.Query { return store.Query{ContextID: "endless"} })},
+	} {
+		for i := range sample {
+			if err := c.read(b.Context(), i*(n/sample)); err != nil {
+				b.Fatal(err)
+			}
+		}
+		measure(b, c.name, func(ctx context.Context) error { return c.read(ctx, rand.N(sample)*(n/sample)) })
 	}
 }
