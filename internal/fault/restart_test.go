@@ -129,6 +129,22 @@ func TestTerminate(t *testing.T) {
 	})
 }
 
+func TestRetention(t *testing.T) {
+	t.Parallel()
+	onEachStore(t, func(t *testing.T, store string) {
+		t.Helper()
+		s := deploy(t, store, "PARLEY_RETENTION=1s").start()
+		waiting, finished := s.task(say("/ask")), s.task(say("hello"))
+		eventually(t, "the finished task is deleted", func() bool {
+			_, err := s.get(s.ctx(), finished.Id)
+			return statusOf(err) == http.StatusNotFound
+		})
+		if page := must(s.list(s.ctx(), "")); page.TotalSize != 1 || page.Tasks[0].Id != waiting.Id {
+			t.Errorf("left are %v", page)
+		}
+	})
+}
+
 func TestSecondProcessOnAFile(t *testing.T) {
 	t.Parallel()
 	store := sqliteURL(t)

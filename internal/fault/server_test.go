@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -35,6 +36,8 @@ const journalVariable = "FAULT_JOURNAL"
 func TestMain(m *testing.M) {
 	path, serving := os.LookupEnv(journalVariable)
 	if !serving {
+		// The tests mostly wait for leases, so more may run than there are cores.
+		must(0, flag.Set("test.parallel", "5"))
 		os.Exit(m.Run())
 	}
 	// However the test ends, its end of the pipe closes.

@@ -95,7 +95,7 @@ func (w worker) run() {
 }
 
 // try makes one call to any replica. The only refusal that a fault excuses is 503.
-func (w worker) try(call func(context.Context, client) error) bool {
+func (w worker) try(call func(context.Context, client) error) {
 	ctx, cancel := context.WithTimeout(w.t.Context(), 2*time.Second)
 	defer cancel()
 	err := call(ctx, w.replicas[w.random.IntN(len(w.replicas))].Load().agent(w.agent))
@@ -105,7 +105,6 @@ func (w worker) try(call func(context.Context, client) error) bool {
 	if err != nil {
 		time.Sleep(50 * time.Millisecond)
 	}
-	return err == nil
 }
 
 func (w worker) persist(what string, call func(context.Context, client) error, done func() bool) {

@@ -88,7 +88,7 @@ func (s *Server) Resume() { s.script("resume", s.URL) }
 func (s *Server) script(args ...string) string {
 	_, file, _, _ := runtime.Caller(0)
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(context.WithoutCancel(s.tb.Context()), filepath.Join(filepath.Dir(file), "../../.ci/postgres"), args...) //nolint:gosec // the project's own script
+	cmd := exec.CommandContext(context.WithoutCancel(s.tb.Context()), filepath.Join(filepath.Dir(file), "../../.ci/postgres"), args...)
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {

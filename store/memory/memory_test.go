@@ -35,13 +35,13 @@ func TestEvictsOnlyWhatIsSettled(t *testing.T) {
 		if _, err := s.Commit(t.Context(), w); !errors.Is(err, want) {
 			t.Fatalf("got %v, want %v", err, want)
 		}
-		var kept string
+		var kept []byte
 		for i := range 9 {
 			if _, err := s.Load(t.Context(), "", task(i, 0, false).ID); err == nil {
-				kept += fmt.Sprint(i)
+				kept = fmt.Append(kept, i)
 			}
 		}
-		if kept != wantKept {
+		if string(kept) != wantKept {
 			t.Fatalf("kept tasks %s, want %s", kept, wantKept)
 		}
 	}

@@ -107,7 +107,10 @@ func (c *conn) each(s *sqlite3.Stmt, yield func(*sqlite3.Stmt) bool) {
 		return
 	}
 	defer func() { c.fail(s.Reset()) }()
-	for c.err == nil && s.Step() && yield(s) {
+	for c.err == nil && s.Step() {
+		if !yield(s) {
+			return
+		}
 	}
 }
 

@@ -46,7 +46,7 @@ func testOneWinner(f *fixture) {
 		return err
 	})
 	race("a name", store.ErrConflict, func(i int) error {
-		_, stored, err := f.Remember(f.Context(), f.scope.Agent, "name", []byte{byte(i)}, long)
+		_, stored, err := f.Remember(f.Context(), f.scope.Agent, "name", fmt.Append(nil, i), long)
 		if err == nil && !stored {
 			return store.ErrConflict
 		}

@@ -114,7 +114,7 @@ func (f *fixture) load(id string) *store.Task {
 
 func (f *fixture) log(id string, after int64, maxBytes int) string {
 	f.Helper()
-	batches, err := f.Store.Log(f.Context(), f.scope.Agent, id, after, maxBytes)
+	batches, err := f.Log(f.Context(), f.scope.Agent, id, after, maxBytes)
 	f.ok(err)
 	return show(batches)
 }

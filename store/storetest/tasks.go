@@ -86,7 +86,7 @@ func testSnapshots(f *fixture) {
 }
 
 func testLog(f *fixture) {
-	_, err := f.Store.Log(f.Context(), f.scope.Agent, "t", 0, 1)
+	_, err := f.Log(f.Context(), f.scope.Agent, "t", 0, 1)
 	f.is(err, store.ErrNotFound)
 	for i, data := range []string{"aa", "bb", "cc"} {
 		f.commit(with(f.write("t", int64(2*i), data), func(w *store.Write) { w.Entries = 2 }))
@@ -125,10 +125,9 @@ func testLargeData(f *fixture) {
 
 // Callers choose tenants, contexts, keys and webhook ids, and ask for any task id.
 func testOddStrings(f *fixture) {
-	var noise string
-	for range 400 {
-		noise += rand.Text()
-	}
+	random := make([]byte, 10_000) // too much for an index entry, even compressed
+	rand.Read(random)
+	noise := string(random)
 	odd := []string{"a", "A", "a ", "a\x00", "a\x00b", "\xff", `'";--\x61%_`, "é", "e\u0301", "1", "01", noise + "1", noise + "2"}
 	for i, s := range odd {
 		_, err := f.Load(f.Context(), f.scope.Agent, s)
