@@ -67,7 +67,7 @@ type call struct {
 
 // callOf reads a message. One that starts a task need not name the only skill.
 func (a *Agent) callOf(m *a2a.Message, startsTask bool) call {
-	c := call{id: m.GetMetadata().GetFields()[a2a.SkillKey].GetStringValue()}
+	c := call{id: a2a.SkillOf(m)}
 	if i := slices.IndexFunc(m.Parts, isData); i >= 0 {
 		c.input = m.Parts[i].GetData()
 	}

@@ -67,7 +67,7 @@ func wantStop(t *testing.T, err error, state a2a.State, text string) *typed.Task
 
 func TestUnary(t *testing.T) {
 	t.Parallel()
-	onEverySurface(t, func(t *testing.T, _ *client.Client, trips *tripsv1parley.TripServiceClient) {
+	onEverySurface(t, func(t *testing.T, _ *client.Client, trips *tripsv1parley.TripServiceClient) { //nolint:thelper // It is the test.
 		trip := &tripsv1.Trip{City: "Oslo", Nights: 20}
 		_, err := trips.PlanTrip(t.Context(), trip, typed.InContext("holiday"))
 		question := wantStop(t, err, a2a.StateInputRequired, "input required: That long?")
@@ -92,7 +92,7 @@ func TestUnary(t *testing.T) {
 
 func TestStreamGivesEachOutputOnceAcrossTurns(t *testing.T) {
 	t.Parallel()
-	onEverySurface(t, func(t *testing.T, _ *client.Client, trips *tripsv1parley.TripServiceClient) {
+	onEverySurface(t, func(t *testing.T, _ *client.Client, trips *tripsv1parley.TripServiceClient) { //nolint:thelper // It is the test.
 		var days []int32
 		list := func(opts ...typed.CallOption) error {
 			for day, err := range trips.ListDays(t.Context(), &tripsv1.Trip{City: "Oslo", Nights: 4}, opts...) {
@@ -112,7 +112,7 @@ func TestStreamGivesEachOutputOnceAcrossTurns(t *testing.T) {
 
 func TestBadInputIsRefusedBeforeATaskExists(t *testing.T) {
 	t.Parallel()
-	onEverySurface(t, func(t *testing.T, c *client.Client, _ *tripsv1parley.TripServiceClient) {
+	onEverySurface(t, func(t *testing.T, c *client.Client, _ *tripsv1parley.TripServiceClient) { //nolint:thelper // It is the test.
 		for _, bad := range []struct{ skill, input, want string }{
 			{"plan-trip", `{}`, `invalid input for the skill "plan-trip": city: `},
 			{"plan-trip", `{"city":"Oslo","nights":31}`, `nights: `},
@@ -217,7 +217,7 @@ func TestCardPublishesSkillsAndSchemas(t *testing.T) {
 
 func TestExtension(t *testing.T) {
 	t.Parallel()
-	onEverySurface(t, func(t *testing.T, c *client.Client, trips *tripsv1parley.TripServiceClient) {
+	onEverySurface(t, func(t *testing.T, c *client.Client, trips *tripsv1parley.TripServiceClient) { //nolint:thelper // It is the test.
 		if params, err := locale.Params(c.Card().AgentCard); err != nil || !slices.Equal(params.GetLanguages(), []string{"nb"}) {
 			t.Errorf("params: %v, %v", params, err)
 		}

@@ -119,6 +119,14 @@ func FuzzDecodingAgreesWithProtojson(f *testing.F) {
 	} {
 		f.Add([]byte(seed))
 	}
+	for value := range strings.FieldsSeq(`null true 0 -0 -1 01 1. 1.0 1.5 1e2 10e-1 1E+9 1e10 -2147483648 -2147483649 1e400 {} [] [null] [[]] {"a":null}
+		"" "0" "-0" "+1" "01" "-01" "1_0" "0x1" "1e2" "1.0" "\u00201" "1\u0020" "NaN" "Inf" "true" "=" "QQ" "QQ=" "QQ==" "QR==" "Q" "QQ==QQ==" "-/"
+		"ROLE_USER" "0001-01-01T00:00:00Z" "0000-12-31T23:59:59Z" "9999-12-31T23:59:59-01:00" "2030-01-31T12:00:00" "2030-01-31T12:00:00.123456789Z"`) {
+		for place := range strings.FieldsSeq(`{"configuration":{"historyLength":%}} {"configuration":{"returnImmediately":%}} {"message":{"role":%}}
+			{"message":{"parts":%}} {"message":{"parts":[{"raw":%}]}} {"message":{"parts":[{"data":%}]}} {"metadata":%} {"status":{"timestamp":%}} {"id":%}`) {
+			f.Add([]byte(strings.Replace(place, "%", value, 1)))
+		}
+	}
 	f.Fuzz(func(t *testing.T, text []byte) {
 		original := bytes.Clone(text)
 		for _, got := range []message{&a2av1.SendMessageRequest{}, &a2av1.Task{}} {

@@ -23,7 +23,7 @@ type Filler struct {
 }
 
 // New returns a Filler that gives the same values for the same seed.
-func New(seed uint64) *Filler { return &Filler{Rand: rand.New(rand.NewPCG(seed, 0))} }
+func New(seed uint64) *Filler { return &Filler{Rand: rand.New(rand.NewPCG(seed, 0))} } //nolint:gosec // Tests must repeat.
 
 // Fill sets about half of the fields of m.
 func (r *Filler) Fill(m proto.Message) { r.message(m.ProtoReflect(), 0) }
@@ -63,6 +63,7 @@ func (r *Filler) field(m protoreflect.Message, f protoreflect.FieldDescriptor, d
 	}
 }
 
+//nolint:gosec // Integers are meant to wrap around.
 func (r *Filler) value(f protoreflect.FieldDescriptor, empty func() protoreflect.Value, depth int) protoreflect.Value {
 	n := pick(r, 0, 1, -1, math.MaxInt32, math.MinInt32, math.MaxInt64, math.MinInt64, r.Int64())
 	switch f.Kind() {

@@ -95,7 +95,7 @@ func Requirement(checkout string) (string, error) {
 		return "", err
 	}
 	if _, err := os.Stat(filepath.Join(checkout, "cmd", "protoc-gen-parley")); err != nil {
-		return "", errors.New("Parley's source is not in " + checkout) //nolint:staticcheck // A name.
+		return "", errors.New("Parley's source is not in " + checkout)
 	}
 	return "require " + parleyModule + " v0.0.0\n\nreplace " + parleyModule + " => " + strconv.Quote(checkout), nil
 }

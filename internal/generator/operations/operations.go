@@ -57,14 +57,20 @@ func Generate(p *protogen.Plugin) error {
 	w.P()
 	w.P("package client")
 	for _, m := range v1.Methods {
-		w.operation(m)
+		// The client speaks to any agent, so it has only what every dialect has.
+		if !slices.ContainsFunc(w.dialects, func(d dialect) bool { return d.counterpart(m) == nil }) {
+			w.operation(m)
+		}
 	}
 	return w.err
 }
 
-// counterpart relies on the translators' generator to have refused a missing method.
+// counterpart returns the dialect's method for a v1.0 one, or nil.
 func (d dialect) counterpart(v1 *protogen.Method) *protogen.Method {
 	i := slices.IndexFunc(d.service.Methods, func(m *protogen.Method) bool { return translate.V1Method(m) == string(v1.Desc.Name()) })
+	if i < 0 {
+		return nil
+	}
 	return d.service.Methods[i]
 }
 

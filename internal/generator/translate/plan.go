@@ -123,6 +123,7 @@ func (pl *plan) pairMessage(old *protogen.Message, file *protogen.File) {
 	pl.messages = append(pl.messages, pair)
 }
 
+// pairMethods allows v1.0 methods that v0.3 lacks: they are served in v1.0 only.
 func (pl *plan) pairMethods(old *protogen.Service, file *protogen.File) {
 	v1 := find(file.Services, func(s *protogen.Service) bool { return s.Desc.Name() == old.Desc.Name() })
 	if v1 == nil {
@@ -146,10 +147,6 @@ func (pl *plan) pairMethods(old *protogen.Service, file *protogen.File) {
 				pl.shared = append(pl.shared, message)
 			}
 		}
-	}
-	for _, m := range left {
-		pl.failf(m.Desc, `no method of %s maps to it; add one, or mark one with option (parley.v1_method) = %q`,
-			old.Desc.FullName(), m.Desc.Name())
 	}
 }
 

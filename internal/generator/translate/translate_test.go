@@ -96,9 +96,6 @@ func TestWhatHasNoMappingFailsByName(t *testing.T) {
 		`lf.a2a.v1.MOODY: no value of a2a.v1.TaskState maps to it`: func(v1, _, _ *file) {
 			v1.EnumType[0].Value = append(v1.EnumType[0].Value, &descriptorpb.EnumValueDescriptorProto{Name: new("MOODY"), Number: proto.Int32(99)})
 		},
-		`lf.a2a.v1.A2AService.SendMessage: no method of parley.a2a.v03rpc.A2AService maps to it`: func(_, _, rpc *file) {
-			rpc.Service[0].Method = rpc.Service[0].Method[1:]
-		},
 		`a2a.v1.Mood: v1.0 has no message Mood`: func(_, v03, _ *file) {
 			v03.MessageType = append(v03.MessageType, &descriptorpb.DescriptorProto{Name: new("Mood")})
 		},
