@@ -30,6 +30,8 @@ type exchange struct {
 	transport string
 	info      call.Info
 	out       sender
+	// files are those that were taken out of the reply.
+	files []file
 
 	// The translators of the two v0.3 dialects.
 	rpc   translators.RPC

@@ -87,7 +87,7 @@ func (x *rpcExchange) reply(res proto.Message) error {
 	}
 	b := x.out.buffer()
 	b.data = append(appendJSON(appendRPCHead(b.data, x.id, "result"), res, empty), '}')
-	return x.out.finish(http.StatusOK, typeJSON)
+	return x.finishJSON(typeJSON)
 }
 
 func (x *rpcExchange) event(event *call.Event) error {

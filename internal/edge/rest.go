@@ -66,7 +66,7 @@ func (x *restExchange) serve(gateway *gateway, r *http.Request) error {
 func (x *restExchange) reply(res proto.Message) error {
 	b := x.out.buffer()
 	b.data = appendJSON(b.data, res, "{}")
-	return x.out.finish(http.StatusOK, restType(x.info.Version))
+	return x.finishJSON(restType(x.info.Version))
 }
 
 func (x *restExchange) event(event *call.Event) error {

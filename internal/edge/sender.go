@@ -102,10 +102,3 @@ func (s *sender) arm() {
 		s.armed = true
 	}
 }
-
-// finish writes a reply whose whole body was appended to the buffer.
-func (s *sender) finish(status int, contentType []string) error {
-	startJSON(s.ResponseWriter, status, contentType, len(s.buffer().data))
-	s.drain()
-	return s.err
-}

@@ -49,7 +49,11 @@ var operationsV10 = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.edge.service.SendMessage(x.ctx, req)
+			res, err := x.edge.service.SendMessage(x.ctx, req)
+			if err != nil {
+				return nil, err
+			}
+			return withoutFiles(x, res), nil
 		},
 	},
 	"SendStreamingMessage": {
@@ -71,7 +75,11 @@ var operationsV10 = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.edge.service.GetTask(x.ctx, req)
+			res, err := x.edge.service.GetTask(x.ctx, req)
+			if err != nil {
+				return nil, err
+			}
+			return withoutFiles(x, res), nil
 		},
 	},
 	"ListTasks": {
@@ -82,7 +90,11 @@ var operationsV10 = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.edge.service.ListTasks(x.ctx, req)
+			res, err := x.edge.service.ListTasks(x.ctx, req)
+			if err != nil {
+				return nil, err
+			}
+			return withoutFiles(x, res), nil
 		},
 	},
 	"CancelTask": {
@@ -93,7 +105,11 @@ var operationsV10 = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.edge.service.CancelTask(x.ctx, req)
+			res, err := x.edge.service.CancelTask(x.ctx, req)
+			if err != nil {
+				return nil, err
+			}
+			return withoutFiles(x, res), nil
 		},
 	},
 	"SubscribeToTask": {
@@ -115,7 +131,11 @@ var operationsV10 = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.edge.service.CreateTaskPushNotificationConfig(x.ctx, req)
+			res, err := x.edge.service.CreateTaskPushNotificationConfig(x.ctx, req)
+			if err != nil {
+				return nil, err
+			}
+			return withoutFiles(x, res), nil
 		},
 	},
 	"GetTaskPushNotificationConfig": {
@@ -126,7 +146,11 @@ var operationsV10 = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.edge.service.GetTaskPushNotificationConfig(x.ctx, req)
+			res, err := x.edge.service.GetTaskPushNotificationConfig(x.ctx, req)
+			if err != nil {
+				return nil, err
+			}
+			return withoutFiles(x, res), nil
 		},
 	},
 	"ListTaskPushNotificationConfigs": {
@@ -137,7 +161,11 @@ var operationsV10 = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.edge.service.ListTaskPushNotificationConfigs(x.ctx, req)
+			res, err := x.edge.service.ListTaskPushNotificationConfigs(x.ctx, req)
+			if err != nil {
+				return nil, err
+			}
+			return withoutFiles(x, res), nil
 		},
 	},
 	"GetExtendedAgentCard": {
@@ -148,7 +176,11 @@ var operationsV10 = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.edge.service.GetExtendedAgentCard(x.ctx, req)
+			res, err := x.edge.service.GetExtendedAgentCard(x.ctx, req)
+			if err != nil {
+				return nil, err
+			}
+			return withoutFiles(x, res), nil
 		},
 	},
 	"DeleteTaskPushNotificationConfig": {
@@ -159,7 +191,11 @@ var operationsV10 = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.edge.service.DeleteTaskPushNotificationConfig(x.ctx, req)
+			res, err := x.edge.service.DeleteTaskPushNotificationConfig(x.ctx, req)
+			if err != nil {
+				return nil, err
+			}
+			return withoutFiles(x, res), nil
 		},
 	},
 }
@@ -178,7 +214,7 @@ var operationsV03 = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.proto.SendMessageResponseFromV1(res), nil
+			return x.proto.SendMessageResponseFromV1(withoutFiles(x, res)), nil
 		},
 	},
 	"SendStreamingMessage": {
@@ -204,7 +240,7 @@ var operationsV03 = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.proto.TaskFromV1(res), nil
+			return x.proto.TaskFromV1(withoutFiles(x, res)), nil
 		},
 	},
 	"ListTasks": {
@@ -219,7 +255,7 @@ var operationsV03 = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.proto.ListTasksResponseFromV1(res), nil
+			return x.proto.ListTasksResponseFromV1(withoutFiles(x, res)), nil
 		},
 	},
 	"CancelTask": {
@@ -234,7 +270,7 @@ var operationsV03 = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.proto.TaskFromV1(res), nil
+			return x.proto.TaskFromV1(withoutFiles(x, res)), nil
 		},
 	},
 	"TaskSubscription": {
@@ -260,7 +296,7 @@ var operationsV03 = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.proto.TaskPushNotificationConfigFromV1(res), nil
+			return x.proto.TaskPushNotificationConfigFromV1(withoutFiles(x, res)), nil
 		},
 	},
 	"GetTaskPushNotificationConfig": {
@@ -275,7 +311,7 @@ var operationsV03 = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.proto.TaskPushNotificationConfigFromV1(res), nil
+			return x.proto.TaskPushNotificationConfigFromV1(withoutFiles(x, res)), nil
 		},
 	},
 	"ListTaskPushNotificationConfig": {
@@ -290,7 +326,7 @@ var operationsV03 = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.proto.ListTaskPushNotificationConfigResponseFromV1(res), nil
+			return x.proto.ListTaskPushNotificationConfigResponseFromV1(withoutFiles(x, res)), nil
 		},
 	},
 	"GetAgentCard": {
@@ -305,7 +341,7 @@ var operationsV03 = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.proto.AgentCardFromV1(res), nil
+			return x.proto.AgentCardFromV1(withoutFiles(x, res)), nil
 		},
 	},
 	"DeleteTaskPushNotificationConfig": {
@@ -320,7 +356,7 @@ var operationsV03 = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.proto.EmptyFromV1(res), nil
+			return x.proto.EmptyFromV1(withoutFiles(x, res)), nil
 		},
 	},
 }
@@ -339,7 +375,7 @@ var operationsV03RPC = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.rpc.SendMessageResponseFromV1(res), nil
+			return x.rpc.SendMessageResponseFromV1(withoutFiles(x, res)), nil
 		},
 	},
 	"message/stream": {
@@ -365,7 +401,7 @@ var operationsV03RPC = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.rpc.TaskFromV1(res), nil
+			return x.rpc.TaskFromV1(withoutFiles(x, res)), nil
 		},
 	},
 	"tasks/list": {
@@ -380,7 +416,7 @@ var operationsV03RPC = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.rpc.ListTasksResponseFromV1(res), nil
+			return x.rpc.ListTasksResponseFromV1(withoutFiles(x, res)), nil
 		},
 	},
 	"tasks/cancel": {
@@ -395,7 +431,7 @@ var operationsV03RPC = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.rpc.TaskFromV1(res), nil
+			return x.rpc.TaskFromV1(withoutFiles(x, res)), nil
 		},
 	},
 	"tasks/resubscribe": {
@@ -421,7 +457,7 @@ var operationsV03RPC = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.rpc.TaskPushNotificationConfigFromV1(res), nil
+			return x.rpc.TaskPushNotificationConfigFromV1(withoutFiles(x, res)), nil
 		},
 	},
 	"tasks/pushNotificationConfig/get": {
@@ -436,7 +472,7 @@ var operationsV03RPC = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.rpc.TaskPushNotificationConfigFromV1(res), nil
+			return x.rpc.TaskPushNotificationConfigFromV1(withoutFiles(x, res)), nil
 		},
 	},
 	"tasks/pushNotificationConfig/list": {
@@ -451,7 +487,7 @@ var operationsV03RPC = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.rpc.ListTaskPushNotificationConfigsResponseFromV1(res), nil
+			return x.rpc.ListTaskPushNotificationConfigsResponseFromV1(withoutFiles(x, res)), nil
 		},
 	},
 	"agent/getAuthenticatedExtendedCard": {
@@ -466,7 +502,7 @@ var operationsV03RPC = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.rpc.AgentCardFromV1(res), nil
+			return x.rpc.AgentCardFromV1(withoutFiles(x, res)), nil
 		},
 	},
 	"tasks/pushNotificationConfig/delete": {
@@ -481,7 +517,7 @@ var operationsV03RPC = map[string]*operation{
 			if err != nil {
 				return nil, err
 			}
-			return x.rpc.EmptyFromV1(res), nil
+			return x.rpc.EmptyFromV1(withoutFiles(x, res)), nil
 		},
 	},
 }

@@ -1,13 +1,13 @@
 package jsonwire
 
 import (
-	"encoding/base64"
 	"math"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/segmentio/asm/base64"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
@@ -51,7 +51,15 @@ func AppendString(dst []byte, s string) []byte {
 // AppendBytes writes padded base64.
 func AppendBytes(dst, b []byte) []byte {
 	dst = reserve(dst, base64.StdEncoding.EncodedLen(len(b))+2)
-	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), b), '"')
+	return append(AppendBase64(append(dst, '"'), b), '"')
+}
+
+// AppendBase64 is AppendBytes without the quotes.
+func AppendBase64(dst, b []byte) []byte {
+	start, n := len(dst), base64.StdEncoding.EncodedLen(len(b))
+	dst = slices.Grow(dst, n)[:start+n]
+	base64.StdEncoding.Encode(dst[start:], b)
+	return dst
 }
 
 // AppendInt64 writes a 64-bit integer, which ProtoJSON puts in a string.

@@ -2,12 +2,12 @@ package jsonwire
 
 import (
 	"bytes"
-	"encoding/base64"
 	"math"
 	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/segmentio/asm/base64"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -48,7 +48,8 @@ func (d *Decoder) Bytes() ([]byte, error) {
 // ParseBytes decodes base64 in either alphabet, padded or not.
 func ParseBytes(text []byte) ([]byte, error) {
 	padded, bare := base64.StdEncoding, base64.RawStdEncoding
-	if bytes.IndexByte(text, '-') >= 0 || bytes.IndexByte(text, '_') >= 0 {
+	// The URL decoder would let a slash pass, so text that mixes the alphabets is left to the other.
+	if bytes.IndexByte(text, '/') < 0 && (bytes.IndexByte(text, '-') >= 0 || bytes.IndexByte(text, '_') >= 0) {
 		padded, bare = base64.URLEncoding, base64.RawURLEncoding
 	}
 	encoding := bare
@@ -58,7 +59,7 @@ func ParseBytes(text []byte) ([]byte, error) {
 	out := make([]byte, bare.DecodedLen(len(text)))
 	n, err := encoding.Decode(out, text)
 	if err != nil {
-		return nil, Errorf("must be base64: %v", err)
+		return nil, Errorf("must be base64")
 	}
 	return out[:n], nil
 }

@@ -58,8 +58,19 @@ func hasFileBytes(s surface) bool { return s == rest03 || s == grpc03 }
 
 var contents = []scenario{
 	{name: "every kind of part survives", run: func(c *caller) { c.echoes(everyKindOfPart()...) }},
-	{name: "a file larger than every buffer survives", run: func(c *caller) {
-		c.echoes(a2a.File("large", "", bytes.Repeat(everyByte(), 1100)))
+	{name: "large files survive, each in its place", run: func(c *caller) {
+		large := func(size int) *a2a.Part {
+			return a2a.File("large", "", bytes.Repeat(append(everyByte(), byte(size)), size/256)[:size])
+		}
+		parts := []*a2a.Part{large(150_001), a2a.Text("between"), large(131_072)}
+		c.echoes(parts...)
+		if hasFileBytes(c.surface) {
+			c = c.with(translators.FilesHeader, "base64")
+			c.translator = translators.Proto{Base64Files: true}
+		}
+		listed := c.list(&listRequest{IncludeArtifacts: new(true)}).GetTasks()[1]
+		c.equal("listed", &a2a.Artifact{Parts: listed.GetArtifacts()[0].GetParts()}, &a2a.Artifact{Parts: parts})
+		c.equal("got", c.get(listed.GetId()), listed)
 	}},
 	{name: "a message keeps its metadata, extensions and references", run: func(c *caller) {
 		req := say("x", inContext("c"))

@@ -130,12 +130,16 @@ func (d dialect) writeOperation(g *protogen.GeneratedFile, m *protogen.Method, t
 		g.P("req, err := translated(m.(*", m.Input.GoIdent, "), x.", d.translator, ".", m.Input.GoIdent.GoName, "ToV1)")
 	}
 	g.P("if err != nil { return nil, err }")
-	if d.translator == "" || m.Desc.IsStreamingServer() {
+	if m.Desc.IsStreamingServer() {
 		g.P("return x.edge.service.", target, "(x.ctx, req)")
 	} else {
+		result := "withoutFiles(x, res)"
+		if d.translator != "" {
+			result = "x." + d.translator + "." + m.Output.GoIdent.GoName + "FromV1(" + result + ")"
+		}
 		g.P("res, err := x.edge.service.", target, "(x.ctx, req)")
 		g.P("if err != nil { return nil, err }")
-		g.P("return x.", d.translator, ".", m.Output.GoIdent.GoName, "FromV1(res), nil")
+		g.P("return ", result, ", nil")
 	}
 	g.P("},")
 	g.P("},")
