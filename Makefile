@@ -7,8 +7,10 @@ GOLANGCI_LINT_VERSION := 2.12.2
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
 # The race detector needs a C compiler.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+WEB := internal/inspector/web
+JS := interop/js
 
-.PHONY: help test test-interop test-generate generate check-generate lint bench
+.PHONY: help test test-interop test-generate test-web generate generate-web check-generate lint dev bench
 
 help: ## List the targets.
 	@grep -E '^[a-z-]+:.*## ' Makefile | sed -E 's/:.*## /\t/' | expand -t 18
@@ -16,20 +18,41 @@ help: ## List the targets.
 test: ## Run the tests. Needs only Go; set PARLEY_TEST_POSTGRES for PostgreSQL's too.
 	go test $(RACE) ./...
 
-test-interop: ## Test against the official SDKs. Needs Node 20.
+test-interop: $(JS)/node_modules ## Test against the official SDKs. Needs Node 20 and tmux.
 	cd interop && go test ./...
 
-generate: ## Generate all that the protos and the settings determine.
+test-generate: ## Run the tutorial, and edit the protos in a copy of the tree.
+	go test -tags generate ./internal/workflow
+
+test-web: $(WEB)/node_modules $(JS)/node_modules ## Drive the inspector in Chromium.
+	cd $(WEB) && npm test
+
+generate: ## Generate all that the protos determine, and refuse a change that breaks the wire. Needs only Go.
 	$(BUF) generate
+	$(BUF) breaking proto --against proto/baseline.binpb
+	$(BUF) build proto --exclude-source-info -o proto/baseline.binpb
 	go generate ./...
 
-check-generate: generate ## Fail if generated files are out of date.
-	@test -z "$$(git status --porcelain)" || { git status --short; echo "run make generate, and commit the result"; exit 1; }
+generate-web: $(WEB)/node_modules ## Build the inspector's page.
+	cd $(WEB) && npm run -s generate && npm run -s build
 
-lint: ## Lint the protos and the Go code.
+check-generate: generate generate-web ## Fail if generated files are out of date.
+	go mod tidy -diff
+	@test -z "$$(git status --porcelain)" || { git status --short; echo "run make generate generate-web, and commit the result"; exit 1; }
+
+lint: $(WEB)/node_modules $(JS)/node_modules ## Lint the protos, Go and TypeScript.
 	$(BUF) lint
 	$(GOLANGCI_LINT) run ./...
 	cd interop && $(GOLANGCI_LINT) run ./...
+	cd $(WEB) && npm run -s lint && npm run -s typecheck
+	cd $(JS) && npm run -s lint && npm run -s build
 
-bench: ## Compare Parley with the official SDKs. ARGS=-h lists the choices.
+dev: $(WEB)/node_modules ## Serve the inspector, and rebuild and reload it on each edit.
+	cd $(WEB) && npm run dev
+
+bench: $(JS)/node_modules ## Compare Parley with the official SDKs. ARGS=-h lists the choices.
 	cd interop && go run ./bench $(ARGS)
+
+%/node_modules: %/package-lock.json
+	cd $* && npm ci --ignore-scripts --no-audit --no-fund
+	@touch $@

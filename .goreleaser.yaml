@@ -1,0 +1,24 @@
+version: 2
+
+project_name: parley
+
+builds:
+  - main: ./cmd/parley
+    binary: parley
+    env: [CGO_ENABLED=0]
+    flags: [-trimpath]
+    # parley --version reads the tag that Go records in the binary.
+    ldflags: [-s -w]
+    goos: [linux, darwin, windows]
+    goarch: [amd64, arm64]
+    mod_timestamp: "{{ .CommitTimestamp }}"
+
+archives:
+  - formats: [tar.gz]
+    format_overrides:
+      - goos: windows
+        formats: [zip]
+    files: [LICENSE, README.md, CHANGELOG.md]
+
+changelog:
+  disable: true
