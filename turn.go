@@ -2,6 +2,7 @@ package parley
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 	"sync"
 
@@ -60,6 +61,9 @@ func (t *Turn) Extensions() []string { return t.input.Extensions }
 
 // Note returns what the [Extension] with that URI noted about the message.
 func (t *Turn) Note(uri string) []byte { return t.input.Notes[uri] }
+
+// Logger returns the server's logger, with the task's id on each record.
+func (t *Turn) Logger() *slog.Logger { return t.host.Engine.Logger.With("task", t.TaskID()) }
 
 // Task returns the task as it is now, with what this turn has written.
 func (t *Turn) Task() *a2a.Task { return t.run.Task() }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -80,7 +79,7 @@ func (e *execAgent) Run(ctx context.Context, t *parley.Turn) error {
 	out, stderr := &output{turn: t, room: e.MaxOutput}, new(tail)
 	err := e.run(ctx, t, out, stderr)
 	if len(*stderr) > 0 {
-		slog.Info("the command wrote to stderr", "task", t.TaskID(), "stderr", string(*stderr))
+		t.Logger().Info("the command wrote to stderr", "stderr", string(*stderr))
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()

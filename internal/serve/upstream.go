@@ -109,12 +109,12 @@ func (u *upstream) Run(ctx context.Context, t *parley.Turn) error {
 		return m.end()
 	}
 	if !errors.Is(lost, client.ErrUnreachable) && !a2a.Terminal(m.status.GetState()) {
-		u.cancel(ctx, m.link) // Nobody will follow it any more.
+		u.cancel(ctx, m.link, t.Logger()) // Nobody will follow it any more.
 	}
 	if ctx.Err() != nil || refused != nil {
 		return cmp.Or(ctx.Err(), refused)
 	}
-	slog.Warn("the upstream failed", "task", t.TaskID(), "error", lost)
+	t.Logger().Warn("the upstream failed", "error", lost)
 	return t.Fail(reasonFor(lost))
 }
 
@@ -154,16 +154,16 @@ func contextFor(t *parley.Turn) string {
 
 // Cancel passes on the cancel of a task that was waiting for its caller.
 func (u *upstream) Cancel(ctx context.Context, _ *a2a.Task, saved []byte) {
-	u.cancel(ctx, linkIn(saved))
+	u.cancel(ctx, linkIn(saved), slog.Default())
 }
 
-func (u *upstream) cancel(ctx context.Context, task link) {
+func (u *upstream) cancel(ctx context.Context, task link, logger *slog.Logger) {
 	if task.TaskID == "" {
 		return
 	}
 	ctx, done := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
 	defer done()
 	if _, err := u.client.CancelTask(ctx, &a2av1.CancelTaskRequest{Id: task.TaskID}); err != nil {
-		slog.Warn("the upstream did not cancel its task", "upstream_task", task.TaskID, "error", err)
+		logger.Warn("the upstream did not cancel its task", "upstream_task", task.TaskID, "error", err)
 	}
 }
