@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestChainCommands(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	key := func(name string) (file, public string) {
+		file = filepath.Join(dir, name)
+		return file, strings.TrimSpace(run(t, "ca2a", "keygen", file).want(t, exitOK).stdout)
+	}
+	rootKey, root := key("root")
+	aliceKey, alice := key("alice")
+	_, bob := key("bob")
+	run(t, "ca2a", "keygen", rootKey).want(t, exitUsage, "exists")
+	run(t, "ca2a", "public-key", rootKey).want(t, exitOK, root)
+	if info, err := os.Stat(rootKey); err != nil || info.Mode().Perm() != privateFile {
+		t.Errorf("the key file: %v, %v", info, err)
+	}
+
+	first := writeFile(t, dir, "1.json", run(t, "ca2a", "issue", "--key", rootKey, "--subject", alice, "--scope", "read, write").want(t, exitOK).stdout)
+	run(t, "ca2a", "delegate", first, "--key", aliceKey, "--subject", bob, "--scope", "admin").want(t, exitFailed, "SCOPE_ESCALATION")
+	run(t, "ca2a", "delegate", first, "--key", first, "--subject", bob, "--scope", "read").want(t, exitUsage, "not an Ed25519 private key")
+	chain := run(t, "ca2a", "delegate", first, "--key", aliceKey, "--subject", bob, "--scope", "write").want(t, exitOK).stdout
+	verify := func(chain string, args ...string) outcome {
+		return invocation{stdin: chain}.run(t, append([]string{"ca2a", "verify-chain", "-"}, args...)...)
+	}
+	verify("\ufeff"+chain, "--root", strings.ToUpper(root)).want(t, exitOK, "Verdict: OK", "Holder: "+bob)
+	verify(chain).want(t, exitFailed, "UNTRUSTED_DELEGATION_ROOT")
+	verify(chain, "--root", "root").want(t, exitUsage, "64 hex digits")
+	verify(chain, "--root", root, "--max-depth", "0").want(t, exitFailed, "DELEGATION_DEPTH_EXCEEDED")
+	verify(chain, "--root", root, "--at", "9999999999", "-o", "json").want(t, exitFailed, `"code":"CREDENTIAL_EXPIRED"`)
+	verify(strings.Replace(chain, `"depth": 1`, `"depth": 1.5`, 1), "--root", root).want(t, exitFailed, "INVALID_CREDENTIAL")
+	verify("[]", "--root", root).want(t, exitFailed, "BROKEN_DELEGATION_LINK")
+
+	for _, records := range []string{"[]", `{"record_id":`, `[{"surprise":1}]`} {
+		invocation{stdin: records}.run(t, "ca2a", "verify-provenance", "-").want(t, exitFailed, "PROVENANCE_LINK_BROKEN")
+	}
+}
+
+func TestServeUsage(t *testing.T) {
+	t.Parallel()
+	for problem, args := range map[string]string{
+		"give either":         "--exec",
+		"no-such-program":     "--exec -- no-such-program",
+		"at least 1":          "--concurrency 0 --exec -- go",
+		"one of --ca2a-allow": "--ca2a-allow-plain --exec -- go",
+	} {
+		run(t, strings.Fields("serve "+args)...).want(t, exitUsage, problem)
+	}
+}
