@@ -206,5 +206,8 @@ func (c *Client) prepare(in input, extensions []string, opts []CallOption) (*cal
 		slices.Sort(o.extensions)
 		o.header.Add(c.extensionsHeader(), strings.Join(slices.Compact(o.extensions), ","))
 	}
-	return o, nil
+	if len(opts)+len(o.extensions) == 0 {
+		return o, nil
+	}
+	return o, checkHeader(o.header)
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/net/http/httpguts"
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
@@ -177,6 +178,17 @@ func (a *authenticator) sign(req *http.Request) error {
 		token.SetAuthHeader(req)
 	case a.authorization != "":
 		req.Header.Set("Authorization", a.authorization)
+	}
+	return checkHeader(req.Header)
+}
+
+// checkHeader refuses what net/http would, whose error looks like a lost
+// connection. It does not repeat a value, which may be a secret.
+func checkHeader(header http.Header) error {
+	for name, values := range header {
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(strings.Join(values, "")) {
+			return a2a.Errorf(a2a.ErrInvalidParams, "the header %q has a character that HTTP does not allow", name)
+		}
 	}
 	return nil
 }

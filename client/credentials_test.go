@@ -189,6 +189,22 @@ func TestProtectedCard(t *testing.T) {
 	dial(t, agent.URL, client.WithBearer("s3cret"))
 }
 
+func TestCredentialsAsTyped(t *testing.T) {
+	t.Parallel()
+	agent := restAgent(t, "", answer(taskJSON))
+	if err := getTask(t, dial(t, agent.URL, client.WithBearer("tok\r\n"))); err != nil || !strings.Contains(agent.requests()[1], "[Bearer tok]") {
+		t.Errorf("a token with a line end: %v, %q", err, agent.requests())
+	}
+	for _, err := range []error{
+		getTask(t, dial(t, agent.URL, client.WithAPIKey("s3cret\nB: c"))),
+		getTask(t, dial(t, agent.URL), client.Header("A", "s3cret\nB: c")),
+	} {
+		if !errors.Is(err, a2a.ErrInvalidParams) || strings.Contains(err.Error(), "s3cret") {
+			t.Errorf("a value of two lines: %v", err)
+		}
+	}
+}
+
 type noTokens struct{}
 
 func (noTokens) Token() (*oauth2.Token, error) { return nil, errors.New("expired") }

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"encoding/base64"
 	"net/http"
+	"strings"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -90,7 +91,7 @@ func WithHeader(key, value string) Option {
 
 // WithBearer authenticates with a bearer token.
 func WithBearer(token string) Option {
-	return func(o *options) { o.authorization = "Bearer " + token }
+	return func(o *options) { o.authorization = "Bearer " + strings.TrimSpace(token) }
 }
 
 // WithBasicAuth authenticates with HTTP's basic scheme.
@@ -108,7 +109,7 @@ func WithTokenSource(source oauth2.TokenSource) Option {
 // WithAPIKey authenticates with a key, in the header, query parameter or cookie
 // that the card names, or else in X-API-Key.
 func WithAPIKey(key string) Option {
-	return func(o *options) { o.apiKey = key }
+	return func(o *options) { o.apiKey = strings.TrimSpace(key) }
 }
 
 // WithTrustedOrigins lets credentials go to these origins too, such as

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -100,6 +101,26 @@ func TestIncompleteStreamsEndWithTheTask(t *testing.T) {
 		resp, err := client.Collect(c.SendStreamingMessage(t.Context(), say("hi")))
 		wantTask(t, resp, err, a2a.StateCompleted, "ab")
 	}
+}
+
+// An agent that shuts down ends its streams cleanly, and then refuses connections.
+func TestStreamWaitsForARestart(t *testing.T) {
+	t.Parallel()
+	agent := restAgent(t, "", func(w http.ResponseWriter, r *http.Request) {
+		state := map[bool]string{true: "WORKING", false: "COMPLETED"}[r.Method == http.MethodPost]
+		w.Header().Set("Content-Type", "text/event-stream")
+		answer(`data: {"task":{"id":"t","status":{"state":"TASK_STATE_`+state+`"}}}`+"\n\n")(w, r)
+	})
+	var refused atomic.Int32
+	restarting := roundTripper(func(req *http.Request) (*http.Response, error) {
+		if strings.HasSuffix(req.URL.Path, ":subscribe") && refused.Add(1) <= 4 {
+			return nil, &net.OpError{Op: "dial", Err: errors.New("connection refused")}
+		}
+		return agent.Client().Transport.RoundTrip(req)
+	})
+	c := dial(t, agent.URL, client.WithHTTPClient(&http.Client{Transport: restarting}))
+	resp, err := client.Collect(c.SendStreamingMessage(t.Context(), say("hi")))
+	wantTask(t, resp, err, a2a.StateCompleted, "")
 }
 
 func TestLeavingAStreamEndsItsRequest(t *testing.T) {

@@ -137,6 +137,10 @@ func (f *follower) follow(ctx context.Context, err error) {
 	f.options = &callOptions{header: f.options.header.Clone()}
 	delete(f.options.header, idempotencyHeader)
 	for !f.done && (f.started || f.ending) && !f.client.noRetries {
+		// However the stream ended, an agent that was there gets time to come back.
+		if f.pace.lostAt.IsZero() {
+			f.pace.lostAt = time.Now()
+		}
 		switch {
 		case f.taskID == "":
 			err = cmp.Or(err, invalidReply("its events name no task"))

@@ -104,7 +104,7 @@ func unreachable(ctx context.Context, err error) error {
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case errors.Is(err, ErrUntrustedOrigin), errors.Is(err, ErrReplyTooLarge), errors.Is(err, a2a.ErrUnauthenticated):
+	case errors.Is(err, ErrUntrustedOrigin), errors.Is(err, ErrReplyTooLarge), errors.As(err, new(a2a.Code)):
 		return err
 	}
 	return fmt.Errorf("%w: %w", ErrUnreachable, err)

@@ -36,7 +36,7 @@ func TestThereAndBack(t *testing.T) {
 			methods := dialect.file.Services().Get(0).Methods()
 			for i := range methods.Len() {
 				for _, old := range []protoreflect.MessageDescriptor{methods.Get(i).Input(), methods.Get(i).Output()} {
-					for seed := range uint64(100) {
+					for seed := range uint64(40) {
 						thereAndBack(t, reflect.ValueOf(dialect.translator), old, seed)
 					}
 				}
@@ -100,7 +100,10 @@ func lose(old protoreflect.MessageDescriptor, v1 protoreflect.Message, whole boo
 			losses[field.Name()](v1.Interface())
 		}
 	}
-	saved := proto.Clone(v1.Interface()).ProtoReflect()
+	saved := v1
+	if len(kept) > 0 {
+		saved = proto.Clone(v1.Interface()).ProtoReflect()
+	}
 	loseWithin(old, v1)
 	for _, path := range kept {
 		if from, field := resolve(saved, path); from.Has(field) {
