@@ -10,7 +10,7 @@ RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 WEB := internal/inspector/web
 JS := interop/js
 
-.PHONY: help test test-interop test-generate test-web generate generate-web check-generate lint dev bench
+.PHONY: help test test-interop test-generate test-web generate generate-web generate-examples check-generate lint dev bench
 
 help: ## List the targets.
 	@grep -E '^[a-z-]+:.*## ' Makefile | sed -E 's/:.*## /\t/' | expand -t 18
@@ -36,9 +36,12 @@ generate: ## Generate all that the protos determine, and refuse a change that br
 generate-web: $(WEB)/node_modules ## Build the inspector's page.
 	cd $(WEB) && npm run -s generate && npm run -s build
 
-check-generate: generate generate-web ## Fail if generated files are out of date.
+generate-examples: generate ## Generate the Go clients that the examples in interop/generated use.
+	cd interop && go generate ./generated/...
+
+check-generate: generate generate-web generate-examples ## Fail if generated files are out of date.
 	go mod tidy -diff
-	@test -z "$$(git status --porcelain)" || { git status --short; echo "run make generate generate-web, and commit the result"; exit 1; }
+	@test -z "$$(git status --porcelain)" || { git status --short; echo "run make generate generate-web generate-examples, and commit the result"; exit 1; }
 
 lint: $(WEB)/node_modules $(JS)/node_modules ## Lint the protos, Go and TypeScript.
 	$(BUF) lint

@@ -1,3 +1,4 @@
+//nolint:thelper // The functions given to onEachSurface are subtests, not helpers.
 package client_test
 
 import (
@@ -158,11 +159,11 @@ func TestPushConfigs(t *testing.T) {
 
 		c, ctx := dial(t, server.URL(), s.options()...), t.Context()
 		task := begin(t, c, "/slow 600").Id
-		config := &a2av1.TaskPushNotificationConfig{TaskId: task, Id: "hook 1", Url: hook.URL, Token: "secret"}
+		config := &a2av1.TaskPushNotificationConfig{TaskId: task, Id: "urn:a/b c", Url: hook.URL, Token: "secret"}
 		if got, err := c.CreateTaskPushNotificationConfig(ctx, config); err != nil || !proto.Equal(got, config) {
 			t.Fatalf("created %v, %v", got, err)
 		}
-		got, err := c.GetTaskPushNotificationConfig(ctx, &a2av1.GetTaskPushNotificationConfigRequest{TaskId: task, Id: "hook 1"})
+		got, err := c.GetTaskPushNotificationConfig(ctx, &a2av1.GetTaskPushNotificationConfigRequest{TaskId: task, Id: "urn:a/b c"})
 		if err != nil || !proto.Equal(got, config) {
 			t.Errorf("got %v, %v", got, err)
 		}
@@ -182,7 +183,7 @@ func TestPushConfigs(t *testing.T) {
 			if err != nil || len(page.Configs) != want {
 				t.Errorf("listed %v, %v, want %d", page, err, want)
 			}
-			if err := c.DeleteTaskPushNotificationConfig(ctx, &a2av1.DeleteTaskPushNotificationConfigRequest{TaskId: task, Id: "hook 1"}); err != nil {
+			if err := c.DeleteTaskPushNotificationConfig(ctx, &a2av1.DeleteTaskPushNotificationConfigRequest{TaskId: task, Id: "urn:a/b c"}); err != nil {
 				t.Error(err)
 			}
 		}

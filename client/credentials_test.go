@@ -1,3 +1,4 @@
+//nolint:thelper // The functions given to onEachSurface are subtests, not helpers.
 package client_test
 
 import (

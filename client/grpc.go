@@ -84,7 +84,7 @@ type grpcReply struct {
 }
 
 func (r *grpcReply) header() http.Header {
-	if resp := r.resp.Load(); resp != nil {
+	if resp := r.resp.Load(); resp != nil { //nolint:bodyclose // Connect closes it.
 		return resp.Header
 	}
 	return nil
@@ -102,7 +102,7 @@ func (r *grpcReply) receive(into any) error {
 
 // failed reports whether the agent ended the call with a status other than OK.
 func (r *grpcReply) failed() bool {
-	resp := r.resp.Load()
+	resp := r.resp.Load() //nolint:bodyclose // Connect closes it.
 	return resp != nil && cmp.Or(resp.Trailer.Get("Grpc-Status"), resp.Header.Get("Grpc-Status"), "0") != "0"
 }
 
@@ -118,7 +118,7 @@ func (r *grpcReply) classify(err error) error {
 	case !isStatus && errors.Is(err, io.EOF):
 		return io.EOF
 	case !isStatus:
-	case status.Code() == connect.CodeDeadlineExceeded && bounded && r.resp.Load() != nil:
+	case status.Code() == connect.CodeDeadlineExceeded && bounded && r.resp.Load() != nil: //nolint:bodyclose // Connect closes it.
 		// The agent was told the deadline, and noticed it first.
 		return context.DeadlineExceeded
 	case r.failed():

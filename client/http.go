@@ -71,7 +71,7 @@ func (b *httpBinding) send(ctx context.Context, r *request, header http.Header, 
 	if stream {
 		header["Accept"] = []string{eventStream}
 	}
-	resp, err := exchange(b.client, req) //nolint:bodyclose // The reply closes it.
+	resp, err := exchange(b.client, req)
 	if err != nil {
 		return nil, unreachable(ctx, err)
 	}

@@ -1,3 +1,4 @@
+//nolint:unparam // Generated code calls each rule in one way, so each can fail.
 package translators
 
 import (

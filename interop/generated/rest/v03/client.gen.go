@@ -182,7 +182,7 @@ type Part struct {
 
 // PushNotificationConfig A webhook.
 type PushNotificationConfig struct {
-	// Authentication What the agent puts in a notification's Authorization header.
+	// Authentication An empty one is the same as none.
 	Authentication *AuthenticationInfo `json:"authentication,omitempty"`
 
 	// Id Unique within its task. The server makes one if it is empty.
