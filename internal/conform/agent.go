@@ -3,7 +3,6 @@ package conform
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
@@ -25,7 +24,10 @@ type Access struct {
 	// Header and Client hold what identifies the caller. An anonymous call has neither.
 	Header http.Header
 	Client []client.Option
-	TLS    *tls.Config
+	// Secrets names headers to mask, beyond those whose names give them away.
+	Secrets []string
+	// Transport, if set, replaces the client's default one.
+	Transport http.RoundTripper
 	// Record, if set, gets every step of every exchange.
 	Record func(wiretap.Record)
 }
@@ -51,10 +53,9 @@ type Agent struct {
 	// Surfaces holds the interfaces that can be called, the best first.
 	Surfaces []Surface
 
-	access    Access
-	transport http.RoundTripper
-	cardURL   string
-	secrets   []string
+	access  Access
+	cardURL string
+	secrets []string
 }
 
 // Discover fetches an agent's card as a client of each version would. The
@@ -66,7 +67,10 @@ func Discover(ctx context.Context, address string, access Access) (*Agent, error
 			return nil, fmt.Errorf("%w: a header has a character that HTTP forbids; write each as Name: value", ErrBadTarget)
 		}
 	}
-	a := &Agent{access: access, transport: client.NewTransport(access.TLS), Surfaces: []Surface{}}
+	if access.Transport == nil {
+		access.Transport = client.NewTransport(nil)
+	}
+	a := &Agent{access: access, secrets: slices.Clone(access.Secrets), Surfaces: []Surface{}}
 	var errs []error
 	for _, version := range []string{V10, V03} {
 		err := a.fetch(ctx, address, version)
@@ -99,8 +103,8 @@ func (a *Agent) fetch(ctx context.Context, address, version string) error {
 	ctx = wiretap.Watch(ctx, wiretap.Trace{
 		Label: "Card " + version, Secrets: a.secrets,
 		Alter: func(r *http.Request, body []byte) []byte {
-			if version == V03 {
-				r.Header.Del("A2A-Version")
+			if r.Header.Del("A2A-Version"); version == V10 {
+				r.Header.Set("A2A-Version", V10)
 			}
 			return body
 		},
@@ -149,9 +153,10 @@ func (a *Agent) learn(card *client.Card) {
 		}
 	}
 	for _, listed := range card.GetSupportedInterfaces() {
-		c, err := client.New(card, client.WithInterface(listed))
+		// Without its URL the card is trusted, so that an interface on another origin is listed too.
+		c, err := client.New(&client.Card{AgentCard: card.AgentCard}, append(a.clientOptions(false), client.WithInterface(listed))...)
 		if err != nil {
-			continue // The card's findings say why, unless its binding is a custom one.
+			continue // The card's findings say why, unless its binding is a custom one or the options rule it out.
 		}
 		i := c.Interface()
 		if s := (Surface{i.GetProtocolVersion(), i.GetProtocolBinding(), i.GetUrl(), i.GetTenant()}); !slices.Contains(a.Surfaces, s) {
@@ -177,7 +182,7 @@ func (a *Agent) clientOptions(anonymous bool) []client.Option {
 			}
 		}
 	}
-	return append(options, client.WithoutRetries(), client.WithHTTPClient(&http.Client{Transport: wiretap.Transport{Base: a.transport}}))
+	return append(options, client.WithoutRetries(), client.WithHTTPClient(&http.Client{Transport: wiretap.Transport{Base: a.access.Transport}}))
 }
 
 // RequiredExtensions returns the URIs of the extensions that every call must ask for.
@@ -192,4 +197,4 @@ func (a *Agent) RequiredExtensions() []string {
 }
 
 // Close closes the idle connections to the agent.
-func (a *Agent) Close() { (&http.Client{Transport: a.transport}).CloseIdleConnections() }
+func (a *Agent) Close() { (&http.Client{Transport: a.access.Transport}).CloseIdleConnections() }

@@ -60,7 +60,10 @@ func unwrap(transport string, frame []byte) (Reply, bool) {
 		reply.Raw = envelope.Result
 	}
 	if envelope.Result == nil || envelope.JSONRPC != "2.0" {
-		reply.Findings = []Finding{{Severity: Error, Message: "the reply is not in a JSON-RPC 2.0 envelope", Fix: `Send {"jsonrpc": "2.0", "id": …, "result": …}.`}}
+		reply.Findings = []Finding{{
+			Severity: Error, Message: `the reply lacks "jsonrpc": "2.0" or "result", which JSON-RPC requires`,
+			Fix: `Send {"jsonrpc": "2.0", "id": …, "result": …}, even if the result is null.`,
+		}}
 	}
 	return reply, true
 }

@@ -57,16 +57,16 @@ func (p *probe) call(ctx context.Context, operation conform.Operation, message c
 	return p.do(ctx, conform.Request{Operation: operation, Message: message}, nil)
 }
 
-// do makes a call. It hangs up as soon as enough, if given, returns true.
-func (p *probe) do(ctx context.Context, request conform.Request, enough func(conform.Reply) bool) *answer {
+// do makes a call. watch, if given, sees each reply and may hang up.
+func (p *probe) do(ctx context.Context, request conform.Request, watch func(reply conform.Reply, hangUp func())) *answer {
 	ctx, cancel := context.WithTimeout(ctx, p.options.Timeout)
 	defer cancel()
 	request.Surface, request.Extensions = p.surface, p.agent.RequiredExtensions()
 	a := &answer{operation: request.Operation, altered: request.Alter != nil || request.Anonymous}
 	a.Outcome = p.agent.Call(ctx, request, func(reply conform.Reply) {
 		a.replies = append(a.replies, reply)
-		if enough != nil && enough(reply) {
-			cancel()
+		if watch != nil {
+			watch(reply, cancel)
 		}
 	})
 	if errors.Is(a.Err, context.DeadlineExceeded) {

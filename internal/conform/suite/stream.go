@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/parley-a2a/parley/a2a"
 	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
@@ -19,6 +20,9 @@ var streamRules = []rule{
 	{name: "subscribe.unknown", title: "Subscribing to an unknown task is TaskNotFound", v10: "3.1.6", v03: "8.2", check: streaming(subscribeUnknown)},
 	{name: "subscribe.ended", title: "Subscribing to an ended task is refused", v10: "3.1.6", check: streaming(subscribeEnded)},
 }
+
+// waitingGrace is how long a stream is read after its task has asked the caller for something.
+const waitingGrace = 2 * time.Second
 
 func streaming(check func(context.Context, *probe) error) func(context.Context, *probe) error {
 	return func(ctx context.Context, p *probe) error {
@@ -43,8 +47,11 @@ func (p *probe) streamed(ctx context.Context) (*answer, error) {
 		return p.answers[i], nil
 	}
 	// A stream may stay open while its task waits for the caller.
-	waits := func(reply conform.Reply) bool { return a2a.Interrupted(stateIn(reply)) }
-	return p.do(ctx, conform.Request{Operation: conform.SendStreamingMessage, Message: p.request()}, waits), nil
+	return p.do(ctx, conform.Request{Operation: conform.SendStreamingMessage, Message: p.request()}, func(reply conform.Reply, hangUp func()) {
+		if a2a.Interrupted(stateIn(reply)) {
+			time.AfterFunc(waitingGrace, hangUp)
+		}
+	}), nil
 }
 
 // inOrder judges the order of a stream, which the probe may have hung up on.
@@ -79,13 +86,13 @@ func streamStored(ctx context.Context, p *probe) error {
 	return p.stillIs(ctx, a.task().GetId(), stateIn(a.replies[last]))
 }
 
-func anyReply(conform.Reply) bool { return true }
+func hangUpAtOnce(_ conform.Reply, hangUp func()) { hangUp() }
 
 func streamUndeclared(ctx context.Context, p *probe) error {
 	if p.agent.Card.GetCapabilities().GetStreaming() {
 		return skipf("the card offers streaming")
 	}
-	a := p.do(ctx, conform.Request{Operation: conform.SendStreamingMessage, Message: p.request()}, anyReply)
+	a := p.do(ctx, conform.Request{Operation: conform.SendStreamingMessage, Message: p.request()}, hangUpAtOnce)
 	return p.refusedWith(hungUpIsSuccess(a), a2a.ErrUnsupportedOperation)
 }
 
@@ -98,7 +105,7 @@ func hungUpIsSuccess(a *answer) *answer {
 
 // subscribe reads the first event of a subscription.
 func (p *probe) subscribe(ctx context.Context, id string) *answer {
-	return hungUpIsSuccess(p.do(ctx, conform.Request{Operation: conform.SubscribeToTask, Message: &a2av1.SubscribeToTaskRequest{Id: id}}, anyReply))
+	return hungUpIsSuccess(p.do(ctx, conform.Request{Operation: conform.SubscribeToTask, Message: &a2av1.SubscribeToTaskRequest{Id: id}}, hangUpAtOnce))
 }
 
 func subscribeTask(ctx context.Context, p *probe) error {
