@@ -97,13 +97,13 @@ export interface Card {
   signatures?: unknown[];
 }
 
-/** Spells a state for people: "input required". */
+/** Spells a state for people: "input required". One that the protocol lacks is a number, whatever the type says. */
 export function stateName(state = "unknown"): string {
-  return state.replace("TASK_STATE_", "").replaceAll("_", " ").toLowerCase();
+  return String(state).replace("TASK_STATE_", "").replaceAll("_", " ").toLowerCase();
 }
 
 export const isTerminal = (state = "") => /COMPLETED|FAILED|CANCELED|REJECTED/.test(state);
-export const isWaiting = (state = "") => state.endsWith("_REQUIRED");
+export const isWaiting = (state = "") => /_REQUIRED$/.test(state);
 
 export function taskIdOf(event: StreamResponse): string | undefined {
   return event.task?.id ?? (event.statusUpdate ?? event.artifactUpdate ?? event.message)?.taskId;

@@ -173,6 +173,11 @@ test("shows the wire with secrets masked, to its own session only", async (t) =>
   assert.match(curl, /Authorization: Bearer \*\*\*.*X-Team: search.*message\/stream/s);
   assert.doesNotMatch(await page.content(), /hush-hush/);
   assert.equal(await other.locator(".console .list > button").count(), 0);
+
+  const next = await mock(t, { name: "Next" });
+  await connect(page, next.url);
+  await sees(view(page), "Next");
+  assert.doesNotMatch(JSON.stringify(next.requests), /hush-hush/, "credentials stay with their agent");
 });
 
 test("keeps an agent's text inert", async (t) => {
@@ -272,8 +277,7 @@ test("builds a form from a typed skill's schema", async (t) => {
   await page.getByLabel("city").fill("Porto");
   await page.getByLabel("days").fill("3");
   await page.getByLabel("unit").selectOption("C");
-  await button(page, "Add stops").click();
-  await button(page, "Add stops 1").click();
+  await button(page, "Add to stops").click();
   await page.getByLabel("night").selectOption("true");
   await button(page, "Send").click();
   await ended(page, 0);

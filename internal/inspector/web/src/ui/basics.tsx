@@ -69,8 +69,8 @@ export function Badge({ tone = "plain", children }: Children & { tone?: Tone }) 
 
 export function stateTone(state = ""): Tone {
   if (/FAILED|REJECTED/.test(state)) return "bad";
-  if (state.endsWith("COMPLETED")) return "good";
-  if (state.endsWith("WORKING")) return "busy";
+  if (state === "TASK_STATE_COMPLETED") return "good";
+  if (state === "TASK_STATE_WORKING") return "busy";
   return isWaiting(state) ? "warn" : "plain";
 }
 

@@ -77,22 +77,13 @@ function resolve(schema: Schema, root: Schema): Schema {
 
 function Field(given: FieldProps) {
   const props = { ...given, schema: resolve(given.schema, given.root) };
-  const { schema, name, required, value, onChange } = props;
+  const { schema, name, required } = props;
   const label = required ? `${name} *` : name;
   if (schema.properties || schema.type === "array") {
-    // A nested object appears only when it is asked for, since a schema may be recursive.
-    const isList = !schema.properties;
-    const add = () => onChange(isList ? [...((value as unknown[]) ?? []), undefined] : {});
     return (
       <fieldset class="form">
         <legend title={schema.description}>{label}</legend>
-        {value !== undefined && (isList ? <Elements {...props} /> : <Members {...props} />)}
-        <div class="bar">
-          {(isList || value === undefined) && <Button quiet icon="plus" label={`Add ${name}`} onClick={add} />}
-          {value !== undefined && (
-            <Button quiet icon="close" label={`Clear ${name}`} onClick={() => onChange(undefined)} />
-          )}
-        </div>
+        {schema.properties ? <Nested {...props} /> : <List {...props} />}
       </fieldset>
     );
   }
@@ -106,8 +97,21 @@ function Field(given: FieldProps) {
   );
 }
 
-function Elements({ schema, root, name, value, onChange }: FieldProps) {
+/** An object, whose fields appear only when it is asked for, since a schema may be recursive. */
+function Nested(props: FieldProps) {
+  const { name, required, value, onChange } = props;
+  if (value === undefined) return <Button quiet icon="plus" label={`Add ${name}`} onClick={() => onChange({})} />;
+  return (
+    <>
+      <Members {...props} />
+      {!required && <Button quiet icon="close" label={`Remove ${name}`} onClick={() => onChange(undefined)} />}
+    </>
+  );
+}
+
+function List({ schema: { items = {} }, root, name, value = [], onChange }: FieldProps) {
   const list = value as unknown[];
+  const blank = resolve(items, root).properties ? {} : undefined;
   return (
     <>
       {list.map((item, i) => (
@@ -115,12 +119,18 @@ function Elements({ schema, root, name, value, onChange }: FieldProps) {
           key={i}
           name={`${name} ${i + 1}`}
           root={root}
-          schema={schema.items ?? {}}
+          schema={items}
           required
           value={item}
           onChange={(item) => onChange(list.with(i, item))}
         />
       ))}
+      <div class="bar">
+        <Button quiet icon="plus" label={`Add to ${name}`} onClick={() => onChange([...list, blank])} />
+        {list.length > 0 && (
+          <Button quiet icon="close" label={`Remove the last of ${name}`} onClick={() => onChange(list.slice(0, -1))} />
+        )}
+      </div>
     </>
   );
 }

@@ -28,10 +28,21 @@ function PartView({ part, growing, verbatim }: Manner & { part: Part }) {
   const { text } = part;
   if (text === "") return <i class="muted">empty text</i>;
   if (text !== undefined) {
-    const plain = verbatim || text.length > (growing ? maxGrowingMarkdown : maxMarkdown);
-    return plain ? <div class="text">{text}</div> : <Markdown text={text} />;
+    if (growing && text.length > maxGrowingMarkdown) return <Blocks text={text} />;
+    return verbatim || text.length > maxMarkdown ? <div class="text">{text}</div> : <Markdown text={text} />;
   }
   return "data" in part ? <JsonValue value={part.data} /> : <FileView part={part} />;
+}
+
+/** Text in blocks, so that as it grows the browser lays out only the last. */
+function Blocks({ text }: { text: string }) {
+  return (
+    <div class="text">
+      {text.match(/.{1,4000}(\s|$)|.{4000}/gs)?.map((block, i) => (
+        <div key={i}>{block}</div>
+      ))}
+    </div>
+  );
 }
 
 function FileView({ part: { raw, url, filename, mediaType } }: { part: Part }) {
