@@ -97,6 +97,9 @@ func protocolName(code a2a.Code) string {
 
 // report shows an error and returns the exit code for it.
 func (a *app) report(cmd *cobra.Command, err error) int {
+	if errors.Is(err, errReported) {
+		return exitFailed
+	}
 	f := asFailure(err)
 	if f.Code == codeUsage && f.Hint == "" {
 		f.Hint = fmt.Sprintf("see %q", cmd.CommandPath()+" --help")

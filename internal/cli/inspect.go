@@ -15,7 +15,7 @@ import (
 	"github.com/parley-a2a/parley/internal/inspector"
 )
 
-const inspectorTokenVariable = "PARLEY_INSPECTOR_TOKEN" //nolint:gosec // A variable's name.
+const inspectorTokenVariable = "PARLEY_INSPECTOR_TOKEN"
 
 func (a *app) inspectCommand() *cobra.Command {
 	var (

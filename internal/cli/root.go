@@ -76,6 +76,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(a.configCommand())
 	root.AddCommand(a.newCommand())
 	root.AddCommand(a.inspectCommand())
+	root.AddCommand(a.checkCommand())
 
 	return root
 }

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	tokenHeader = "X-Inspector-Token" //nolint:gosec // A header's name.
+	tokenHeader = "X-Inspector-Token"
 
 	// The page may run its own script and show inline media, and can reach no other origin.
 	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; media-src data:; " +

@@ -172,7 +172,7 @@ func TestAPI(t *testing.T) {
 	s.do("PUT", "~/calls/1", send("6", "hi"), http.StatusBadRequest, "Problem")
 	s.do("PUT", "~/calls/1", `{"operation":"Dance","surface":0,"request":{}}`, http.StatusBadRequest, "Problem")
 
-	for _, surface := range strings.Split("012345", "") {
+	for surface := range strings.SplitSeq("012345", "") {
 		s.do("PUT", "~/calls/send"+surface, send(surface, "/stream 3"), http.StatusNoContent, "")
 		replies, done := s.untilDone()
 		if last := replies[len(replies)-1]; !strings.Contains(string(last.Value), "TASK_STATE_COMPLETED") || done.Error != "" || len(done.Findings) > 0 {

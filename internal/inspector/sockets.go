@@ -106,7 +106,7 @@ func (c *socketClient) connectTo(payload object) (*conform.Agent, error) {
 		return nil, err
 	}
 	if fields.URL == "" {
-		return nil, errors.New("Agent URL is required.") //nolint:staticcheck // The official wording.
+		return nil, errors.New("Agent URL is required.") //nolint:revive,staticcheck // The official wording.
 	}
 	if len(fields.Headers) == 0 {
 		fields.Headers = fields.Snake

@@ -13,6 +13,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
 
+	_ "github.com/parley-a2a/parley/gen/a2a/v03" // These two register the services.
+	_ "github.com/parley-a2a/parley/gen/a2a/v1"
 	"github.com/parley-a2a/parley/internal/registry"
 )
 

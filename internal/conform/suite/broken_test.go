@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -48,9 +49,7 @@ func inReply(change func(*httptest.ResponseRecorder)) fault {
 		reply := httptest.NewRecorder()
 		forward(reply, r, body, next)
 		change(reply)
-		for name, values := range reply.Header() {
-			w.Header()[name] = values
-		}
+		maps.Copy(w.Header(), reply.Header())
 		w.Header().Del("Content-Length")
 		w.WriteHeader(reply.Code)
 		_, _ = reply.Body.WriteTo(w)

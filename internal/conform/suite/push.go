@@ -119,7 +119,7 @@ func (p *probe) listsConfig(ctx context.Context, id string, want bool) error {
 }
 
 func pushDelivery(ctx context.Context, p *probe, r *receiver) error {
-	const credentials = "parley-check" //nolint:gosec // It guards nothing.
+	const credentials = "parley-check"
 	request := p.request()
 	request.Configuration = &a2av1.SendMessageConfiguration{TaskPushNotificationConfig: &a2av1.TaskPushNotificationConfig{
 		Id: a2a.NewID(), Url: r.url, Authentication: &a2av1.AuthenticationInfo{Scheme: "Bearer", Credentials: credentials},

@@ -81,7 +81,7 @@ type rule struct {
 }
 
 // A verdict is an ending of a rule other than a pass or a plain failure.
-type verdict struct { //nolint:errname // Not every verdict is a fault.
+type verdict struct {
 	status Status
 	detail string
 }

@@ -97,7 +97,7 @@ func rpcError(body string, want a2a.Code) func(context.Context, *probe) error {
 	return func(ctx context.Context, p *probe) error {
 		reply, err := p.post(ctx, body)
 		if err == nil && reply.Error.Code != want {
-			return fmt.Errorf("want the error code %d, got %d", want, reply.Error.Code)
+			return fmt.Errorf("want the error code %d, got %d", int(want), int(reply.Error.Code))
 		}
 		return err
 	}
