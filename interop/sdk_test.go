@@ -43,7 +43,7 @@ func runSDKScenarios(t *testing.T, sdk peers.SDK, target clients.Target, witness
 	if target.APIKey == "" {
 		return
 	}
-	for reason, key := range map[string]string{"needs credentials": "", "key is not valid": "wrong"} {
+	for reason, key := range map[string]string{"needs authentication": "", "key is not valid": "wrong"} {
 		t.Run(reason, func(t *testing.T) {
 			target.APIKey = key
 			newSDKSession(t, sdk, clients.New(t, sdk, target), nil).refused(sdkText(clients.Send, "hello"), reason)

@@ -130,7 +130,7 @@ func (g *Gate) explain(ctx context.Context, s *auth.Scheme, err error) *a2a.Erro
 
 // Demand returns the refusal of a caller who has no credentials for what.
 func (g *Gate) Demand(what string) error {
-	err := a2a.Errorf(a2a.ErrUnauthenticated, "%s needs credentials: see the card's securitySchemes", what)
+	err := a2a.Errorf(a2a.ErrUnauthenticated, "%s needs authentication: see the card's securitySchemes", what)
 	if g != nil {
 		err.Challenge = g.challenge
 	}
