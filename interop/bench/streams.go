@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"strconv"
@@ -34,20 +35,27 @@ func follow(stream iter.Seq2[*a2a.Event, error], chunks int, seen func(*a2a.Even
 	if err := checkState(task, a2a.StateCompleted); err != nil {
 		return 0, err
 	}
-	var got, want strings.Builder
-	for _, artifact := range task.Artifacts {
-		for _, part := range artifact.Parts {
-			got.WriteString(part.GetText())
-		}
-	}
-	for i := range chunks {
-		want.WriteString(strconv.Itoa(i))
-		want.WriteByte(' ')
-	}
-	if got.String() != want.String() {
-		return 0, fmt.Errorf("the stream gave %d bytes of text, want the %d of %d chunks in order", got.Len(), want.Len(), chunks)
+	if got, err := countChunks(task); err != nil || got != chunks {
+		return 0, errors.Join(fmt.Errorf("the stream gave %d chunks, want %d", got, chunks), err)
 	}
 	return events, nil
+}
+
+// countChunks checks that a task's text is "0 1 2 ...", and returns how far it goes.
+func countChunks(task *a2a.Task) (n int, err error) {
+	var text strings.Builder
+	for _, artifact := range task.GetArtifacts() {
+		for _, part := range artifact.Parts {
+			text.WriteString(part.GetText())
+		}
+	}
+	for chunk := range strings.FieldsSeq(text.String()) {
+		if chunk != strconv.Itoa(n) {
+			return n, fmt.Errorf("chunk %d is %.20q", n, chunk)
+		}
+		n++
+	}
+	return n, nil
 }
 
 // streamTurn asks a task, a new one if taskID is empty, for chunks, and checks that each comes as an event.
@@ -92,21 +100,36 @@ func begin(ctx context.Context, c *client.Client, text string) (*a2av1.Subscribe
 	return &a2av1.SubscribeToTaskRequest{Id: reply.GetTask().GetId()}, err
 }
 
-// fanOut has every subscriber join a task that writes a chunk every 20 ms, and counts the events that reach them.
+// fanOut has every subscriber follow a task that writes a chunk every 20 ms, until the last to
+// join has had 100 of them, and counts the events that reached them all.
 func fanOut(t *trial) (operation, error) {
-	const chunks = 150
+	subscribers, each := t.scaled(1000), t.scaled(100)
 	return func(ctx context.Context, c *client.Client, _ int) (sample, error) {
-		subscribe, err := begin(ctx, c, fmt.Sprintf("/stream %d 20", chunks))
+		subscribe, err := begin(ctx, c, "/stream 100000 20")
 		if err != nil {
 			return sample{}, err
 		}
-		var delivered atomic.Int64
+		var delivered, served atomic.Int64
 		group, ctx := errgroup.WithContext(ctx)
-		for range t.scaled(1000) {
+		for range subscribers {
 			group.Go(func() error {
-				events, err := follow(c.SubscribeToTask(ctx, subscribe), chunks, nil)
-				delivered.Add(int64(events))
-				return err
+				var fold a2a.Fold
+				events := 0
+				for event, err := range c.SubscribeToTask(ctx, subscribe) {
+					if err != nil {
+						return err
+					}
+					fold.Apply(event)
+					delivered.Add(1)
+					if events++; events == 1+each {
+						served.Add(1)
+					}
+					if served.Load() == int64(subscribers) {
+						_, err := countChunks(fold.Task())
+						return err
+					}
+				}
+				return errors.New("a subscription ended early")
 			})
 		}
 		err = group.Wait()
