@@ -47,13 +47,15 @@ func WithTelemetry(traces trace.TracerProvider, metrics metric.MeterProvider) Op
 }
 
 // checkExposure refuses settings that are not safe for where the server can be reached from.
-func (s *Server) checkExposure() error {
+func (s *Server) checkExposure(o *options) error {
 	switch own := s.network.http != nil; {
 	case !s.service.Local && !s.settings.AllowAnonymous && !s.front.Gate.Enforces():
 		return errors.New("other machines may reach this server, so it needs authentication " +
 			"(such as PARLEY_API_KEYS=name:key), or else --allow-anonymous or parley.WithAnonymous()")
 	case !s.service.Local && s.settings.PublicURL == "" && s.front.Signer != nil:
 		return errors.New("signed cards need public-url: without it, a caller's Host header would choose the URLs that are signed")
+	case own && o.listener == nil && s.front.TLS == nil && s.front.Gate.WantsCertificates():
+		return errors.New("mutual TLS needs tls-cert and tls-key")
 	case !own && s.front.TLS != nil:
 		return errors.New("tls-cert is set, but this server is mounted in another, which does its own TLS")
 	}

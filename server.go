@@ -123,7 +123,7 @@ func newLogger(settings *config.Settings) *slog.Logger {
 // start opens the store, and sets the agents going.
 func (s *Server) start(o *options) (err error) {
 	s.service.Local = s.network.loopback() && s.settings.PublicURL == ""
-	if err := s.checkExposure(); err != nil {
+	if err := s.checkExposure(o); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)

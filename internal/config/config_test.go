@@ -80,6 +80,9 @@ func TestErrorsNameTheirPlace(t *testing.T) {
 		"webhook-allow: 10.0.0.0/33":    "is not a CIDR range",
 		"host: a\n---\nhost: b":         "parley.yaml:3: a second YAML document",
 		"host: a\n\tlease: 1s":          "line 2",
+		"api-keys:\n\ta: hunter2":       "line 2 is indented with a tab",
+		"host:\u00a0a\nlease: 1s":       "line 1 has a no-break space",
+		"```yaml\nhost: a\n```":         "line 1 is a Markdown fence",
 		"api-keys: hunter2":             "entry 1 is not name:key",
 		"api-keys: a:hunter2,b:hunter2": "entries 1 and 2 have the same key",
 		"oidc-issuer: https://a.b":      "must be set together",
@@ -102,6 +105,23 @@ func TestSchemaIsCurrent(t *testing.T) {
 	}
 	if got, err := os.ReadFile("../../jsonschema/config.schema.json"); err != nil || !bytes.Equal(got, want) {
 		t.Errorf("run go generate ./internal/config (%v)", err)
+	}
+}
+
+func TestManualHasEverySetting(t *testing.T) {
+	t.Parallel()
+	manual, err := os.ReadFile("../../docs/configuration.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, f := range fields {
+		row := "| `" + f.key + "` |"
+		if f.def != "" {
+			row += " `" + f.def + "` |"
+		}
+		if !bytes.Contains(manual, []byte(row)) {
+			t.Errorf("docs/configuration.md lacks the row %s", row)
+		}
 	}
 }
 

@@ -29,7 +29,7 @@ func (s *Settings) readYAML(path string, data []byte) error {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return fmt.Errorf("%s: %w", path, err)
+			return fmt.Errorf("%s: %w%s", path, err, unseenCause(data))
 		}
 		switch node := document.Content[0]; {
 		case isNull(node):
@@ -52,6 +52,22 @@ func (s *Settings) readYAML(path string, data []byte) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// unseenCause points to what an editor or a paste may have left in a file that
+// does not parse. The parser's own messages do not name these.
+func unseenCause(data []byte) string {
+	for i, line := range strings.Split(string(data), "\n") {
+		switch {
+		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+			return fmt.Sprintf(" (line %d is indented with a tab: use spaces)", i+1)
+		case strings.Contains(line, "\u00a0"):
+			return fmt.Sprintf(" (line %d has a no-break space)", i+1)
+		case strings.HasPrefix(line, "```"):
+			return fmt.Sprintf(" (line %d is a Markdown fence)", i+1)
+		}
+	}
+	return ""
 }
 
 func (s *Settings) readPair(key, value *yaml.Node, seen map[string]int) error {

@@ -204,6 +204,10 @@ func TestUnsafeSetUpsDoNotStart(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
+	mutual := parley.WithAuth(auth.MutualTLS(testissuer.NewAuthority(t, "ours").Pool))
+	if _, err := parley.Listen(&parley.Card{Name: "A"}, agent, throwaway(t, mutual)...); err == nil || !strings.Contains(err.Error(), "needs tls-cert") {
+		t.Errorf("mutual TLS without TLS: %v", err)
+	}
 }
 
 func TestCORS(t *testing.T) {
