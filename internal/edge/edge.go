@@ -9,6 +9,7 @@ package edge
 import (
 	"cmp"
 	"context"
+	"io"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -80,7 +81,7 @@ func New(service Service, options Options) *Edge {
 }
 
 // Reject answers a request with err, in the caller's version and transport,
-// without reading its body. It is for middleware that runs before an edge, so
+// without decoding its body. It is for middleware that runs before an edge, so
 // on JSON-RPC too the HTTP status is the error's.
 func Reject(w http.ResponseWriter, r *http.Request, err error) {
 	e, _ := a2a.AsError(err)
@@ -89,6 +90,7 @@ func Reject(w http.ResponseWriter, r *http.Request, err error) {
 	stated, _ := statedVersion(r)
 	switch {
 	case IsGRPC(r):
+		awaitRequest(w, r)
 		// With a length of 0, nginx would end the reply before its trailers.
 		w.Header()[headerContentLength] = nil
 		_ = grpcErrors.Write(w, r, wireerr.ToGRPC(e))
@@ -98,6 +100,15 @@ func Reject(w http.ResponseWriter, r *http.Request, err error) {
 		_, route, _ := strings.Cut(r.URL.Path, RESTPath)
 		version := cmp.Or(stated, routeVersion(route))
 		writeJSON(w, status, restType(version), wireerr.AppendREST(nil, e, version, status))
+	}
+}
+
+// awaitRequest gives a refused gRPC request a moment to end. net/http resets a
+// stream whose data arrives after the reply, and nginx then drops the reply.
+func awaitRequest(w http.ResponseWriter, r *http.Request) {
+	const patience, most = time.Second, 4 << 20
+	if r.ProtoMajor == 2 && http.NewResponseController(w).SetReadDeadline(time.Now().Add(patience)) == nil {
+		_, _ = io.CopyN(io.Discard, r.Body, most)
 	}
 }
 

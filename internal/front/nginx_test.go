@@ -69,7 +69,10 @@ func TestBehindNginx(t *testing.T) {
 				if state != a2a.StateCompleted {
 					t.Errorf("the stream ended in %v", state)
 				}
-				wantErr(t, "no key", errOf(s.dial(t, public).SendMessage(ctx, say("hello"))), a2a.ErrUnauthenticated)
+				nobody := s.dial(t, public)
+				for range 20 { // A refusal races with the rest of its request.
+					wantErr(t, "no key", errOf(nobody.SendMessage(ctx, say("hello"))), a2a.ErrUnauthenticated)
+				}
 			})
 		})
 	}
