@@ -33,7 +33,7 @@ func ExampleWithAuth() {
 	// Output:
 	// Hello, ann
 	// this agent needs the scopes "greet"
-	// this agent needs credentials: see the card's securitySchemes
+	// this agent needs authentication: see the card's securitySchemes
 }
 
 func ExampleWithSigner() {

@@ -24,7 +24,7 @@ import (
 const overloadCapKiB = 768 << 10
 
 // TestOverloadUnderAMemoryCap offers a real process more than each limit allows.
-// Taken in whole, either flood of bodies would need more than the cap.
+// Taken in whole, the first flood alone would need more than the cap.
 func TestOverloadUnderAMemoryCap(t *testing.T) {
 	t.Parallel()
 	server := startCapped(t, "--max-body=8MiB", "--max-body-memory=16MiB", "--max-values=500000", "--max-turns=200", "--max-streams=200", "--max-webhooks=20")
