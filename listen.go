@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/parley-a2a/parley/internal/edge"
 )
 
 // maxHeaderBytes leaves room for large bearer tokens.
@@ -109,6 +111,9 @@ func (s *Server) serve() {
 		serve = func(listener net.Listener) error { return n.server.ServeTLS(listener, "", "") }
 	}
 	for _, listener := range n.listeners() {
+		if listener == n.grpc {
+			listener = edge.Coalesce(listener)
+		}
 		go func() {
 			if err := serve(listener); !errors.Is(err, http.ErrServerClosed) {
 				s.logger.Error("a port failed", "address", listener.Addr().String(), "error", err)

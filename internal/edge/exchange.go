@@ -125,9 +125,6 @@ func invalid(err error) error {
 
 // valid returns req, and why the service may not be given it, if so.
 func valid[R proto.Message](req R) (R, error) {
-	if m, ok := any(req).(interface{ GetTenant() string }); ok && reservedTenant(m.GetTenant()) {
-		return req, invalid(&jsonwire.FieldError{Path: "tenant", Reason: quote(m.GetTenant()) + " is reserved"})
-	}
 	if m, ok := any(req).(interface{ Validate() error }); ok {
 		return req, invalid(m.Validate())
 	}
@@ -149,6 +146,3 @@ func translated[Old, New proto.Message](old Old, translate func(Old) (New, error
 	}
 	return valid(req)
 }
-
-// reservedTenant reports whether a REST path could not tell a tenant from a route.
-func reservedTenant(tenant string) bool { return tenant == "v1" || tenant == "tasks" }

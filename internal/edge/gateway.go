@@ -121,6 +121,7 @@ func (g *gateway) route(method string, target *url.URL, body []byte) *binding {
 	}
 	r := http.Request{Method: method, URL: &b.url, Body: b}
 	g.mux.ServeHTTP(nil, r.WithContext(context.WithValue(context.Background(), bindingKey{}, b)))
+	// A path below /tasks names a task, never a tenant.
 	if m, ok := b.req.(interface{ GetTenant() string }); ok && m.GetTenant() == "tasks" && strings.HasPrefix(b.url.Path, "/tasks/") {
 		b.op = nil
 	}

@@ -2,8 +2,10 @@ package scenario
 
 import (
 	"bytes"
+	"encoding/json"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -223,6 +225,27 @@ func TestRESTErrors(t *testing.T) {
 		{"a wrong time", "GET /a2a/rest/tasks?statusTimestampAfter=today", "", 400, has("statusTimestampAfter")},
 		{"a form", send10 + "\nContent-Type: application/x-www-form-urlencoded", hello10, 400, has("CONTENT_TYPE_NOT_SUPPORTED")},
 		{"a compressed body", send10 + "\nContent-Encoding: gzip", hello10, 400, has("Content-Encoding")},
+	})
+}
+
+// FuzzRESTTarget checks that any path and query get JSON, and no internal error.
+func FuzzRESTTarget(f *testing.F) {
+	for _, seed := range []string{
+		"tasks?status=3&pageSize=1&statusTimestampAfter=2025-01-01T00:00:00Z", "v1/tasks?lastUpdatedAfter=x&contextId=%FF",
+		"acme/tasks/a%2Fb:subscribe?a2a-version=1.0", "v1/tasks/%25/pushNotificationConfigs/?pageToken=;", "tasks/:cancel",
+	} {
+		f.Add(seed)
+	}
+	s := start(f, nil)
+	f.Fuzz(func(t *testing.T, target string) {
+		r, err := http.NewRequestWithContext(t.Context(), http.MethodGet, s.URL()+"/a2a/rest/"+target, http.NoBody)
+		if err != nil {
+			t.Skip("net/http would not pass it on")
+		}
+		w := httptest.NewRecorder()
+		if s.ServeHTTP(w, r); w.Code >= http.StatusInternalServerError || !json.Valid(w.Body.Bytes()) {
+			t.Fatalf("%d %s", w.Code, w.Body)
+		}
 	})
 }
 
