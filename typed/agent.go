@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/parley-a2a/parley"
@@ -96,11 +98,34 @@ func (a *Agent) admit(_ context.Context, req *parley.Request) ([]byte, error) {
 	case c.input == nil:
 		return nil, nil
 	default:
-		if err := check(protovalue.Decoder{}, c.input, c.skill.input.New().Interface()); err != nil {
+		input := c.skill.input.New().Interface()
+		if err := check(protovalue.Decoder{}, c.input, input); err != nil {
 			return nil, invalid(fmt.Sprintf("input for the skill %q", c.id), err)
 		}
+		admitted.Put(&decoded{c, input})
 		return nil, nil
 	}
+}
+
+// admitted passes a checked input on to its turn, which as a rule starts next. A
+// turn that finds another call's there, or none, decodes its own again.
+var admitted sync.Pool
+
+type decoded struct {
+	call    call
+	message proto.Message
+}
+
+// decode returns the input of a call that was admitted.
+func (c call) decode() (proto.Message, error) {
+	if d, ok := admitted.Get().(*decoded); ok && d.call == c {
+		return d.message, nil
+	}
+	input := c.skill.input.New().Interface()
+	if c.input == nil {
+		return input, nil
+	}
+	return input, protovalue.Decoder{DiscardUnknown: true}.Decode(c.input, input)
 }
 
 // Run implements [parley.Agent].
@@ -115,15 +140,12 @@ func (a *Agent) Run(ctx context.Context, t *parley.Turn) error {
 		}
 		return t.Reply(a2a.Text(a.list()))
 	}
-	input := c.skill.input.New().Interface()
 	if c.input == nil && c.skill.input.Descriptor().Fields().Len() > 0 {
 		return t.Ask(fmt.Sprintf("The skill %q takes its input in a data part.", c.id))
 	}
-	if c.input != nil {
-		// It was checked when its message was admitted.
-		if err := (protovalue.Decoder{DiscardUnknown: true}).Decode(c.input, input); err != nil {
-			return err
-		}
+	input, err := c.decode()
+	if err != nil {
+		return err
 	}
 	return c.skill.run(ctx, t, input)
 }

@@ -21,11 +21,23 @@ import (
 // the memory store. The untyped pair sends the same data, validates nothing, and
 // builds and reads its values by hand, which is the cheapest way.
 func BenchmarkCall(b *testing.B) {
+	for _, rows := range []int{0, 100} {
+		b.Run(fmt.Sprint("rows=", rows), func(b *testing.B) { benchmarkCall(b, rows) })
+	}
+}
+
+func benchmarkCall(b *testing.B, rows int) {
+	b.Helper()
+	const email = "ada@example.com"
 	b.Run("typed", func(b *testing.B) {
 		trips := tripsv1parley.NewTripServiceClient(parleytest.NewServer(b, nil, fixture.Agent()).Client())
 		b.ReportAllocs()
 		for b.Loop() {
-			if plan, err := trips.PlanTrip(b.Context(), &tripsv1.Trip{City: "Oslo", Nights: 2}); err != nil || plan.GetSummary() == "" {
+			trip := &tripsv1.Trip{City: "Oslo", Nights: 2}
+			for range rows {
+				trip.FellowTravelers = append(trip.FellowTravelers, &tripsv1.Traveler{EmailAddress: email})
+			}
+			if plan, err := trips.PlanTrip(b.Context(), trip); err != nil || plan.GetSummary() == "" {
 				b.Fatal(plan, err)
 			}
 		}
@@ -42,7 +54,14 @@ func BenchmarkCall(b *testing.B) {
 		})).Client()
 		b.ReportAllocs()
 		for b.Loop() {
-			req := client.NewRequest(data(members{"city": structpb.NewStringValue("Oslo"), "nights": structpb.NewNumberValue(2)}))
+			trip, travelers := members{"city": structpb.NewStringValue("Oslo"), "nights": structpb.NewNumberValue(2)}, new(structpb.ListValue)
+			for range rows {
+				travelers.Values = append(travelers.Values, structpb.NewStructValue(&structpb.Struct{Fields: members{"emailAddress": structpb.NewStringValue(email)}}))
+			}
+			if rows > 0 {
+				trip["fellowTravelers"] = structpb.NewListValue(travelers)
+			}
+			req := client.NewRequest(data(trip))
 			req.Configuration = &a2av1.SendMessageConfiguration{HistoryLength: new(int32)}
 			reply, err := c.SendMessage(b.Context(), req)
 			if err != nil || reply.GetTask().GetArtifacts()[0].Parts[0].GetData().GetStructValue().GetFields()["summary"] == nil {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -270,4 +271,18 @@ func TestScopes(t *testing.T) {
 	if _, err := tripsv1parley.NewAdminServiceClient(server.Client(client.WithBearer("admin"))).Reset(t.Context(), nil); err != nil {
 		t.Errorf("with the scope: %v", err)
 	}
+}
+
+func TestConcurrentCallsKeepTheirOwnInputs(t *testing.T) {
+	t.Parallel()
+	trips := tripsv1parley.NewTripServiceClient(parleytest.NewServer(t, fixture.Card(), fixture.Agent()).Client())
+	var calls sync.WaitGroup
+	for i := range int32(50) {
+		calls.Go(func() {
+			if out, err := trips.Echo(t.Context(), &commonv1.Everything{Small: i}); err != nil || out.GetSmall() != i {
+				t.Errorf("call %d: %v, %v", i, out, err)
+			}
+		})
+	}
+	calls.Wait()
 }

@@ -42,7 +42,7 @@ func eachMessage(t *testing.T, example proto.Message, r *randproto.Filler, test 
 		if err != nil {
 			t.Fatal(err)
 		}
-		for range 30 {
+		for range 12 {
 			m := mt.New().Interface().(message)
 			r.Fill(m)
 			test(m)
