@@ -172,4 +172,6 @@ export function size(bytes: number): string {
 }
 
 export const count = (n: number, noun: string) => `${n.toLocaleString()} ${noun}${n === 1 ? "" : "s"}`;
-export const clock = (time: string | number) => new Date(time).toLocaleTimeString([], { hour12: false });
+
+const clockFormat = new Intl.DateTimeFormat([], { timeStyle: "medium", hourCycle: "h23" });
+export const clock = (time: string) => clockFormat.format(new Date(time));
