@@ -92,7 +92,7 @@ func (t *Turn) Earlier(ctx context.Context, limit int) ([]*a2a.Task, error) {
 // Receive waits for a message that the caller sends while the turn runs. One that
 // is still unread when the turn ends well starts the next turn.
 func (t *Turn) Receive(ctx context.Context) (*a2a.Message, error) {
-	input, err := t.run.Receive(ctx)
+	input, err := t.run.Receive(ctx, t.input)
 	return input.GetRequest().GetMessage(), err
 }
 

@@ -140,7 +140,7 @@ func TestUnreadMessageStartsTheNextTurn(t *testing.T) {
 func TestReceivedMessageStartsNoTurn(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		n := newNode(t, func(ctx context.Context, r *Run) Outcome {
-			input, err := r.Receive(ctx)
+			input, err := r.Receive(ctx, r.Input())
 			if err != nil {
 				t.Error(err)
 			}
@@ -149,6 +149,42 @@ func TestReceivedMessageStartsNoTurn(t *testing.T) {
 		})
 		id := n.send(Immediate, "", "one").Task.Id
 		want(t, n.send(Blocking, id, "two").Task, a2a.StateCompleted, "got two")
+	})
+}
+
+// An agent that selects on its messages leaves a goroutine waiting in Receive.
+func TestTurnThatIsOverReceivesNothing(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		var first context.Context
+		left := make(chan error, 1)
+		n := newNode(t, func(ctx context.Context, r *Run) Outcome {
+			if first != nil {
+				wantErr(t, context.Cause(first), ErrTurnOver)
+				wantErr(t, ctx.Err(), nil)
+				return echo(ctx, r)
+			}
+			first = ctx
+			turn := r.Input()
+			go func() {
+				_, err := r.Receive(context.WithoutCancel(ctx), turn)
+				left <- err
+			}()
+			time.Sleep(time.Second)
+			return completed
+		})
+		id := n.send(Immediate, "", "").Task.Id
+
+		// The message is stored after the agent returns, and before the turn's end is.
+		gate := make(chan struct{})
+		n.store.gate.Store(&gate)
+		time.Sleep(2 * time.Second)
+		n.store.gate.Store(nil)
+		n.send(Immediate, id, "late")
+		synctest.Wait()
+		close(gate)
+		synctest.Wait()
+		wantErr(t, <-left, ErrTurnOver)
+		want(t, n.get(id), a2a.StateCompleted, "late")
 	})
 }
 

@@ -46,12 +46,16 @@ func (r *Run) flush() error {
 	return err
 }
 
-// finish stores what is pending and the turn's end. It reports whether an unread
-// message starts another turn.
-func (r *Run) finish(outcome Outcome) (again bool) {
+// finish stores what is pending and the turn's end. If an unread message starts
+// another turn, it returns that turn's context.
+func (r *Run) finish(outcome Outcome) (next context.Context) {
+	f := r.feed
+	f.mu.Lock()
+	r.input = nil
+	f.mu.Unlock()
+
 	r.takeStore()
 	defer r.giveStore()
-	f := r.feed
 	f.mu.Lock()
 	if !outcome.Reply {
 		r.becomeTask()
@@ -67,10 +71,12 @@ func (r *Run) finish(outcome Outcome) (again bool) {
 	defer f.mu.Unlock()
 	if err != nil || last.EndsTurn || r.err != nil {
 		r.stop(ErrTurnOver)
-		return false
+		return nil
 	}
+	r.cancel(ErrTurnOver)
+	next, r.cancel = context.WithCancelCause(context.Background())
 	r.input, r.read, r.saved = f.state.inputs[0], 1, nil
-	return true
+	return next
 }
 
 // markLast marks an artifact's last chunk if it is still pending, and else adds

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -33,15 +34,15 @@ const (
 type Run struct {
 	ids
 
-	feed   *feed
-	epoch  int64
-	quota  Quota // taken for it; nil if no sender started it
-	cancel context.CancelCauseFunc
+	feed  *feed
+	epoch int64
+	quota Quota // taken for it; nil if no sender started it
 
 	// Guarded by feed.mu.
-	storing      bool      // between takeStore and giveStore
-	stored       sync.Cond // signaled as storing ends
-	err          error     // why it may write no more
+	cancel       context.CancelCauseFunc // of the turn's context
+	storing      bool                    // between takeStore and giveStore
+	stored       sync.Cond               // signaled as storing ends
+	err          error                   // why it may write no more
 	pending      []*logv1.Entry
 	pendingBytes int
 	saved        []byte // to go with the next entry
@@ -51,7 +52,7 @@ type Run struct {
 	draining     bool
 	timer        *time.Timer
 	writing      int64        // the last entry of the write under way
-	input        *logv1.Input // of the turn
+	input        *logv1.Input // of the turn; nil once its agent has returned
 	read         int          // how many of the state's inputs the turn has had
 }
 
@@ -86,7 +87,8 @@ func (f *feed) start(r *Run, input *logv1.Input) {
 		defer f.engine.leave()
 		defer f.release()
 		defer r.releaseQuota()
-		for r.turn(ctx) {
+		for ctx != nil {
+			ctx = r.turn(ctx)
 		}
 	}()
 }
@@ -97,13 +99,13 @@ func (r *Run) releaseQuota() {
 	}
 }
 
-// turn runs the agent once, and reports whether another turn follows.
-func (r *Run) turn(ctx context.Context) (again bool) {
+// turn runs the agent once, and returns the next turn's context if one follows.
+func (r *Run) turn(ctx context.Context) (next context.Context) {
 	// The ending is deferred so that even runtime.Goexit settles the task.
 	outcome := Outcome{State: a2a.StateFailed}
-	defer func() { again = r.finish(outcome) }()
+	defer func() { next = r.finish(outcome) }()
 	outcome = r.feed.engine.Turn(ctx, r)
-	return false
+	return nil
 }
 
 // current reports whether the log still has this run's turn running.
@@ -190,20 +192,23 @@ func (r *Run) Unread() int {
 
 func (r *Run) unread() int { return max(0, len(r.feed.state.inputs)-r.read) }
 
-// Receive waits for a message that was sent while the turn runs.
-func (r *Run) Receive(ctx context.Context) (*logv1.Input, error) {
+// Receive waits for a message that was sent while a turn runs. The turn is named
+// by its [Run.Input], so that a goroutine which outlives it takes no message.
+func (r *Run) Receive(ctx context.Context, turn *logv1.Input) (*logv1.Input, error) {
 	f := r.feed
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	r.becomeTask()
-	r.hurry()
-	for r.err == nil && r.unread() == 0 {
+	if r.input == turn {
+		r.becomeTask()
+		r.hurry()
+	}
+	for r.err == nil && r.input == turn && r.unread() == 0 {
 		if err := f.wait(ctx); err != nil {
 			return nil, context.Cause(ctx)
 		}
 	}
-	if r.err != nil {
-		return nil, r.err
+	if r.err != nil || r.input != turn {
+		return nil, cmp.Or(r.err, ErrTurnOver)
 	}
 	r.read++
 	return f.state.inputs[r.read-1], nil

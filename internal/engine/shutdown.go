@@ -48,8 +48,8 @@ func (r *Run) abandon(ctx context.Context) {
 	defer r.giveStore()
 	r.feed.mu.Lock()
 	r.becomeTask()
-	r.feed.mu.Unlock()
 	r.cancel(ErrShutdown) // Whatever the agent makes of this, it cannot store it.
+	r.feed.mu.Unlock()
 
 	outcome := &Outcome{State: a2a.StateFailed, Parts: []*a2a.Part{a2a.Text(diedText)}}
 	if e.Rerun {
