@@ -49,6 +49,30 @@ func TestCommitOfUnknownOutcomeIsNotRepeated(t *testing.T) {
 	})
 }
 
+func TestMessageStoredDespiteAnErrorGetsItsTurn(t *testing.T) {
+	for name, key := range map[string]string{"plain": "", "with a key": "key"} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, func(t *testing.T) {
+				n := newNode(t, partial("", 0))
+				var task *a2a.Task
+				for _, text := range []string{"question", "answer"} {
+					send := message(Streaming, task.GetId(), text)
+					if key != "" {
+						send.Key = key + text
+					}
+					n.store.lying.Store(true)
+					answer, err := n.Send(t.Context(), send)
+					if err != nil {
+						t.Fatal(err)
+					}
+					task, _ = drain(t, answer.Stream)
+				}
+				want(t, task, a2a.StateCompleted, "earlier answer")
+			})
+		})
+	}
+}
+
 // partial asks on its first turn. On later ones it writes, and then works on.
 func partial(name string, work time.Duration) turnFunc {
 	return func(ctx context.Context, r *Run) Outcome {

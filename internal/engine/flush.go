@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -196,20 +196,16 @@ func (r *Run) commit(w *write) error {
 // attempt commits once. An earlier attempt may have been stored though it was
 // reported as failed, so a conflict with the very same bytes is a success.
 func (r *Run) attempt(ctx context.Context, w *write) error {
-	e := r.feed.engine
-	receipt, err := e.Store.Commit(ctx, &w.Write)
+	receipt, err := r.feed.engine.Store.Commit(ctx, &w.Write)
 	if errors.Is(err, store.ErrConflict) {
-		next, logErr := e.Store.Log(ctx, e.Agent, w.ID, w.Seq, 1)
+		found, stored, logErr := r.feed.stored(ctx, w)
 		if logErr != nil {
 			return logErr
 		}
-		if len(next) == 0 || !bytes.Equal(next[0].Data, w.Data) {
-			if refreshErr := r.feed.refresh(ctx); refreshErr != nil {
-				return refreshErr
-			}
-			return err
+		if !stored {
+			return cmp.Or(r.feed.refresh(ctx), err)
 		}
-		receipt, err = store.Receipt{Seq: next[0].Last, Hooks: true}, nil
+		receipt, err = found, nil
 	}
 	if err == nil {
 		r.feed.show(ctx, w, receipt)

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -11,11 +13,15 @@ import (
 	"github.com/parley-a2a/parley/store"
 )
 
+// secondLook is how long a sender waits to learn whether a failed commit was stored.
+const secondLook = 2 * time.Second
+
 // A write is a commit in the making.
 type write struct {
 	store.Write
 
 	entries []*logv1.Entry
+	follows int64           // the last entry that the feed knew of
 	before  *logv1.Snapshot // set if the write is to carry a snapshot
 }
 
@@ -23,7 +29,7 @@ type write struct {
 // feed knows it.
 func (f *feed) prepare(entries ...*logv1.Entry) *write {
 	s := f.state
-	w := &write{entries: entries}
+	w := &write{entries: entries, follows: s.seq}
 	w.Record = store.Record{Scope: f.scope, ID: s.task, ContextID: s.context, Seq: s.seq, Epoch: s.epoch}
 
 	// A task's status times only rise, so that a listing never meets it twice.
@@ -80,11 +86,34 @@ func (f *feed) commit(w *write) (int64, error) {
 	ctx, cancel := storeContext()
 	defer cancel()
 	receipt, err := f.engine.Store.Commit(ctx, &w.Write)
+	if err != nil && (w.Seq == 0 || w.Lease > 0) && !w.IfExpired && !refused(err) {
+		// If the message was stored after all, its turn must run, or the task would fail.
+		look, cancel := context.WithTimeout(context.WithoutCancel(ctx), secondLook)
+		defer cancel()
+		if found, stored, _ := f.stored(look, w); stored {
+			receipt, err = found, nil
+		}
+	}
 	if err != nil {
 		return 0, err
 	}
 	f.show(ctx, w, receipt)
 	return receipt.Seq, nil
+}
+
+// refused reports whether a commit's error says that nothing was stored.
+func refused(err error) bool {
+	return errors.Is(err, store.ErrConflict) || errors.Is(err, store.ErrKeyTaken) || errors.Is(err, store.ErrNotFound)
+}
+
+// stored reports whether the log goes on with the very bytes of a write, though
+// its commit was reported as failed.
+func (f *feed) stored(ctx context.Context, w *write) (store.Receipt, bool, error) {
+	next, err := f.engine.Store.Log(ctx, f.engine.Agent, w.ID, w.follows, 1)
+	if err != nil || len(next) == 0 || !bytes.Equal(next[0].Data, w.Data) {
+		return store.Receipt{}, false, err
+	}
+	return store.Receipt{Seq: next[0].Last, Hooks: true}, true, nil
 }
 
 // show passes a stored write on to the task's readers and webhooks.
