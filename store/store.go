@@ -70,7 +70,8 @@ type Tasks interface {
 	Claim(ctx context.Context, scope Scope, key string) (*Claim, error)
 
 	// Renew extends to ttl from now the leases of those tasks that have one
-	// and are still at the given epoch. The map's keys are task ids.
+	// and are still at the given epoch. The map's keys are task ids. With
+	// none, it should still fail if the store cannot be written to.
 	Renew(ctx context.Context, agent string, epochs map[string]int64, ttl time.Duration) error
 
 	// Expired returns the ids of up to limit tasks whose lease has run out.

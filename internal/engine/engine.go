@@ -62,6 +62,7 @@ type Engine struct {
 
 	stopUpkeep context.CancelFunc
 	upkeep     sync.WaitGroup
+	calm       time.Time    // until when sweep, which owns it, settles nothing
 	lastLogged atomic.Int64 // when a store error was last logged, in Unix seconds
 }
 

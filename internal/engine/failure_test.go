@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/parley-a2a/parley/a2a"
+	"github.com/parley-a2a/parley/store"
+	"github.com/parley-a2a/parley/store/memory"
 )
 
 func TestFailedStoreRefusesAndRecovers(t *testing.T) {
@@ -126,6 +128,70 @@ func TestLongTurnKeepsItsLease(t *testing.T) {
 		n := newNode(t, after(10*time.Minute))
 		join(t, n.store.Store, echo)
 		want(t, n.send(Blocking, "", "done").Task, a2a.StateCompleted, "done")
+	})
+}
+
+// A frozenStore answers late, and with no error: renewals last of all.
+type frozenStore struct {
+	store.Store
+
+	from, until time.Time
+}
+
+func (s frozenStore) wait(longer time.Duration) {
+	if now := time.Now(); now.After(s.from) && now.Before(s.until) {
+		time.Sleep(time.Until(s.until) + longer)
+	}
+}
+
+func (s frozenStore) Expired(ctx context.Context, agent string, limit int) ([]string, error) {
+	s.wait(0)
+	return s.Store.Expired(ctx, agent, limit)
+}
+
+func (s frozenStore) Renew(ctx context.Context, agent string, epochs map[string]int64, ttl time.Duration) error {
+	s.wait(time.Second)
+	return s.Store.Renew(ctx, agent, epochs, ttl)
+}
+
+// A sharedStore says that replicas share it.
+type sharedStore struct{ store.Store }
+
+func (sharedStore) Watch(context.Context, string, func(string, int64)) {}
+
+func TestOutageCostsNoLiveTurnItsLease(t *testing.T) {
+	for name, joins := range map[string]time.Duration{"a replica that waited it out": 0, "a replica that starts as it ends": 21 * time.Second} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, func(t *testing.T) {
+				s := frozenStore{memory.New(), time.Now().Add(time.Second), time.Now().Add(21 * time.Second)}
+				n := join(t, s, after(time.Minute))
+				id := n.send(Immediate, "", "done").Task.Id
+				time.Sleep(joins)
+				join(t, s, echo, func(c *Config) {
+					if joins > 0 {
+						c.Store = sharedStore{c.Store}
+					}
+				})
+				time.Sleep(2 * time.Minute)
+				want(t, n.get(id), a2a.StateCompleted, "done")
+			})
+		})
+	}
+}
+
+func TestReadOnlyStoreCostsNoLiveTurnItsLease(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		n := newNode(t, after(2*time.Minute))
+		other := join(t, n.store.Store, echo)
+		id := n.send(Immediate, "", "done").Task.Id
+		n.store.down.Store(true)
+		other.store.down.Store(true)
+		time.Sleep(time.Minute)
+		other.store.down.Store(false)
+		time.Sleep(3 * time.Second)
+		n.store.down.Store(false)
+		time.Sleep(2 * time.Minute)
+		want(t, other.get(id), a2a.StateCompleted, "done")
 	})
 }
 

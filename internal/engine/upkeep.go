@@ -16,6 +16,7 @@ const (
 	// beatsPerLease is how often, in a lease's time, leases are renewed, expired
 	// ones are settled and followed tasks are polled.
 	beatsPerLease = 6
+	calmBeats     = 4
 	// maxRestarts stops a turn that kills its process from doing so for ever.
 	maxRestarts = 3
 	settleBatch = 64
@@ -31,25 +32,17 @@ func (e *Engine) Start() {
 	e.stopUpkeep = cancel
 	beat := e.Lease / beatsPerLease
 
-	// After an outage, every lease has run out, and its holder needs a moment.
-	var calm time.Time
-	sweep := func(ctx context.Context) error {
-		err := e.poll(ctx)
-		if err == nil {
-			err = e.sweep(ctx, time.Now().After(calm))
-		}
-		if err != nil {
-			calm = time.Now().Add(4 * beat)
-		}
-		return err
+	watcher, shared := e.Store.(store.Watcher)
+	if shared {
+		e.calmDown() // A replica may be starting just because an outage is over.
 	}
-	e.once(ctx, sweep)
-	e.every(ctx, beat, sweep)
+	e.once(ctx, e.sweep)
+	e.every(ctx, beat, e.sweep)
 	e.every(ctx, beat, func(ctx context.Context) error { return e.renew(ctx, e.runs(), e.Lease) })
 	if e.Retention > 0 {
 		e.every(ctx, min(max(e.Retention/10, time.Second), time.Minute), e.prune)
 	}
-	if watcher, ok := e.Store.(store.Watcher); ok {
+	if shared {
 		e.upkeep.Go(func() { watcher.Watch(ctx, e.Agent, e.notice) })
 	}
 }
@@ -114,11 +107,26 @@ func (e *Engine) poll(ctx context.Context) error {
 	return err
 }
 
-// sweep looks for tasks whose lease has run out, and may settle them.
-func (e *Engine) sweep(ctx context.Context, settle bool) error {
-	for {
+// calmDown puts off settling. After an outage, every lease has run out, and its
+// holder needs a moment to renew it.
+func (e *Engine) calmDown() { e.calm = time.Now().Add(calmBeats * e.Lease / beatsPerLease) }
+
+// sweep polls, and settles the tasks whose lease has run out.
+func (e *Engine) sweep(ctx context.Context) error {
+	began := time.Now()
+	if err := e.poll(ctx); err != nil {
+		e.calmDown()
+		return err
+	}
+	for ; ; began = time.Now() {
 		expired, err := e.Store.Expired(ctx, e.Agent, settleBatch)
-		if err != nil || !settle {
+		if err == nil && len(expired) > 0 {
+			err = e.Store.Renew(ctx, e.Agent, nil, e.Lease) // A store that is only read-only is out too.
+		}
+		if err != nil || time.Since(began) > e.Lease/2 { // An outage may end before any call fails.
+			e.calmDown()
+		}
+		if err != nil || time.Now().Before(e.calm) {
 			return err
 		}
 		var settling sync.WaitGroup
