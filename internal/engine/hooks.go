@@ -2,6 +2,9 @@ package engine
 
 import (
 	"context"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
 
 	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
 	logv1 "github.com/parley-a2a/parley/gen/parley/log/v1"
@@ -13,6 +16,22 @@ func (i ids) hook(webhook *logv1.Webhook) (store.Hook, error) {
 	webhook.ContextId, webhook.Config.TaskId = i.context, i.task
 	config, err := webhook.MarshalVT()
 	return store.Hook{ID: webhook.Config.Id, Config: config}, err
+}
+
+// hasWebhook reports whether a task has this very webhook. Putting it again would
+// end the lease of a delivery under way, whose events would then go twice.
+func (e *Engine) hasWebhook(ctx context.Context, taskID string, webhook *logv1.Webhook) (bool, error) {
+	hooks, err := e.Store.ListHooks(ctx, e.Agent, taskID)
+	i := slices.IndexFunc(hooks, func(hook store.Hook) bool { return hook.ID == webhook.Config.Id })
+	if err != nil || i < 0 {
+		return false, err
+	}
+	var held logv1.Webhook
+	if err := held.UnmarshalVT(hooks[i].Config); err != nil {
+		return false, err
+	}
+	webhook.Config.TaskId = taskID
+	return held.Version == webhook.Version && proto.Equal(held.Config, webhook.Config), nil
 }
 
 // find returns the ids of one of the scope's tasks.

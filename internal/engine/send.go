@@ -133,6 +133,14 @@ func (e *Engine) accept(ctx context.Context, send *Send) (accepted, error) {
 	if err != nil {
 		return accepted{}, err
 	}
+	if send.Webhook != nil {
+		if repeated, err := e.hasWebhook(ctx, f.id, send.Webhook); err != nil {
+			f.release()
+			return accepted{}, err
+		} else if repeated {
+			send.Webhook = nil
+		}
+	}
 	for {
 		a, err := f.deliver(send)
 		if errors.Is(err, store.ErrConflict) {

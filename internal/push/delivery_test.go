@@ -44,6 +44,9 @@ func newWorld(t *testing.T, s store.Store, status func(*http.Request) int) *worl
 	w.engine = engine.New(engine.Config{
 		Store: s, Logger: slog.New(slog.DiscardHandler), Lease: 15 * time.Second,
 		Turn: func(_ context.Context, r *engine.Run) engine.Outcome {
+			if a2a.TextOf(r.Input().Request.Message.Parts) == "ask" {
+				return engine.Outcome{State: a2a.StateInputRequired}
+			}
 			for i := range 3 {
 				_ = r.SetStatus(a2a.StateWorking, []*a2a.Part{a2a.Text("progress")})
 				_ = r.WriteChunk(&a2a.Chunk{Artifact: &a2a.Artifact{ArtifactId: "a", Parts: []*a2a.Part{a2a.Text("x")}}, Append: true, LastChunk: i == 2})
@@ -77,14 +80,23 @@ func (w *world) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func (w *world) send(host, version string) {
 	w.t.Helper()
-	_, err := w.engine.Send(w.t.Context(), &engine.Send{
+	w.say("", "", host, version)
+}
+
+// say sends a message with a webhook, and returns the id of its task.
+func (w *world) say(taskID, text, host, version string) string {
+	w.t.Helper()
+	message := a2a.NewMessage(a2a.Text(text))
+	message.TaskId = taskID
+	answer, err := w.engine.Send(w.t.Context(), &engine.Send{
 		Scope:   store.Scope{},
-		Input:   &logv1.Input{Request: &a2av1.SendMessageRequest{Message: a2a.NewMessage(a2a.Text(""))}},
+		Input:   &logv1.Input{Request: &a2av1.SendMessageRequest{Message: message}},
 		Webhook: &logv1.Webhook{Version: version, Config: &a2av1.TaskPushNotificationConfig{Id: "hook", Url: "http://" + host}},
 	})
 	if err != nil {
 		w.t.Fatal(err)
 	}
+	return answer.Task.Id
 }
 
 func (w *world) got(host string) []string {
@@ -104,6 +116,27 @@ func TestEachVersionGetsItsEvents(t *testing.T) {
 			w.send("v"+version, version)
 			if got := strings.Join(w.got("v"+version), " "); got != want {
 				t.Errorf("%s got %s, want %s", version, got, want)
+			}
+		}
+	})
+}
+
+func TestWebhookRepeatedOnEachTurnGetsNoEventTwice(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, memory.New(), func(*http.Request) int {
+			time.Sleep(100 * time.Millisecond)
+			return http.StatusOK
+		})
+		id := w.say("", "ask", "same.test", "1.0")
+		time.Sleep(150 * time.Millisecond)
+		w.say(id, "ask", "same.test", "1.0")
+		time.Sleep(time.Second)
+		w.say(id, "ask", "other.test", "1.0")
+		time.Sleep(time.Second)
+		for host, want := range map[string]string{"same.test": "1 2 3 4 5", "other.test": "6 7"} {
+			if got := strings.Join(w.got(host), " "); got != want {
+				t.Errorf("%s got %s, want %s", host, got, want)
 			}
 		}
 	})
