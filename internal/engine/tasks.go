@@ -28,19 +28,40 @@ func (e *Engine) StoreNew() {
 	}
 }
 
-// List calls yield with the tasks that match, and returns their total.
+// List calls yield with the tasks that match, and returns their total. What yield
+// trims off a large task does not stay in memory with the rest.
 func (e *Engine) List(ctx context.Context, query *store.Query, yield func(*a2a.Task)) (int, error) {
 	total, err := e.Store.List(ctx, query, func(stored *store.Task) error {
 		s, err := rebuild(stored)
-		if err == nil {
-			yield(s.fold.Task())
+		if err != nil {
+			return err
 		}
-		return err
+		task := s.fold.Task()
+		yield(task)
+		return detach(task, stored)
 	})
 	if err != nil {
 		return 0, e.taskError("", err)
 	}
 	return total, nil
+}
+
+// detach copies a task that is a small part of the stored bytes it points into.
+func detach(task *a2a.Task, stored *store.Task) error {
+	const large = 64 << 10
+	size := len(stored.Snapshot)
+	for _, batch := range stored.Batches {
+		size += len(batch.Data)
+	}
+	if size < large || task.SizeVT() > size/2 {
+		return nil
+	}
+	data, err := task.MarshalVT()
+	if err != nil {
+		return err
+	}
+	task.Reset()
+	return task.UnmarshalVTUnsafe(data)
 }
 
 // Cancel cancels a task, wherever it runs. If it was canceled before, Cancel
