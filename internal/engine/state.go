@@ -15,7 +15,8 @@ import (
 )
 
 // A snapshot is written when the entries since the last one are at least
-// snapshotMinTail, and at least one for each snapshotBytesPerEntry of its size.
+// snapshotMinTail, and at least one for each snapshotBytesPerEntry of its size
+// or hold twice that size in whole artifacts, which may replace one another.
 // That keeps loading in step with the size of the task, and writing in step
 // with the size of the entries.
 const (
@@ -46,6 +47,7 @@ type state struct {
 
 	snapshotSeq  int64
 	snapshotSize int
+	wholeBytes   int // of the chunks since the snapshot that do not append
 }
 
 func (s *state) running() bool  { return len(s.inputs) > 0 }
@@ -65,6 +67,9 @@ func (s *state) apply(entry *logv1.Entry) {
 		s.status = status
 	}
 	s.applyToTask(entry)
+	if s.seq > snapshotMinTail && entry.Chunk != nil && !entry.Chunk.Append {
+		s.wholeBytes += entry.Chunk.SizeVT()
+	}
 
 	switch {
 	case entry.EndsTurn:
@@ -149,7 +154,7 @@ func statusOf(entry *logv1.Entry) *a2av1.TaskStatus {
 
 func (s *state) wantsSnapshot(more int) bool {
 	tail := int(s.seq-s.snapshotSeq) + more
-	return tail >= snapshotMinTail && tail*snapshotBytesPerEntry >= s.snapshotSize
+	return tail >= snapshotMinTail && (tail*snapshotBytesPerEntry >= s.snapshotSize || s.wholeBytes >= 2*s.snapshotSize)
 }
 
 func (s *state) snapshot() *logv1.Snapshot {

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 	"weak"
 
 	"github.com/parley-a2a/parley/a2a"
@@ -49,6 +50,27 @@ func TestListKeepsNoArtifactThatWasTrimmedOff(t *testing.T) {
 		want(t, listed, a2a.StateCompleted, "")
 		if got := a2a.TextOf(listed.History[0].Parts); got != "small" {
 			t.Errorf("its message is %q", got)
+		}
+	})
+}
+
+func TestLoadingARewrittenArtifactSkipsMostOfItsVersions(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		const versions = 300
+		draft := strings.Repeat("x", 128<<10)
+		n := newNode(t, func(_ context.Context, r *Run) Outcome {
+			for range versions {
+				_ = r.WriteChunk(&a2a.Chunk{Artifact: &a2a.Artifact{ArtifactId: "a", Parts: []*a2a.Part{a2a.Text(draft)}}})
+				time.Sleep(time.Second)
+			}
+			return completed
+		})
+		id := n.send(Blocking, "", "").Task.Id
+		want(t, n.get(id), a2a.StateCompleted, draft)
+		stored, err := n.Store.Load(t.Context(), scope.Agent, id)
+		wantErr(t, err, nil)
+		if loaded, written := len(stored.Batches), int(n.store.bytes.Load())/len(draft); loaded > snapshotMinTail || written > versions*11/10 {
+			t.Errorf("of %d versions, a get reads %d, and %d were written", versions, loaded, written)
 		}
 	})
 }

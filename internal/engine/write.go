@@ -128,7 +128,7 @@ func (f *feed) show(ctx context.Context, w *write, receipt store.Receipt) {
 	}
 	if w.Snapshot != nil {
 		f.mu.Lock()
-		f.state.snapshotSeq, f.state.snapshotSize = receipt.Seq, len(w.Snapshot)
+		f.state.snapshotSeq, f.state.snapshotSize, f.state.wholeBytes = receipt.Seq, len(w.Snapshot), 0
 		f.mu.Unlock()
 	}
 }
