@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/parley-a2a/parley/store"
@@ -141,11 +142,18 @@ func (s *Store) query(ctx context.Context, sql string, args, dest []any, each fu
 	defer conn.Release()
 	rows, _ := conn.Query(ctx, sql, args...) // its error is that of the rows
 	_, err = pgx.ForEachRow(rows, dest, each)
-	if conn.Conn().IsClosed() && !errors.Is(ctx.Err(), context.Canceled) {
+	if conn.Conn().IsClosed() && !errors.Is(ctx.Err(), context.Canceled) || readOnly(err) {
 		// What broke this connection has most likely broken the others.
 		s.pool.Reset()
 	}
 	return explain(err)
+}
+
+// readOnly reports a session that cannot write. It may stay so after the database
+// has recovered, or after its name has moved to a new primary.
+func readOnly(err error) bool {
+	failure, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && failure.Code == "25006" // read_only_sql_transaction
 }
 
 // queryRow scans one row, or fails with [store.ErrNotFound].

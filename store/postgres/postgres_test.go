@@ -189,3 +189,29 @@ func TestDatabaseRestart(t *testing.T) {
 		}
 	}
 }
+
+// Hosted databases turn read-only when their disk is full, as a primary does
+// when it is demoted. A session that began meanwhile stays so.
+func TestReadOnlyDatabase(t *testing.T) {
+	t.Parallel()
+	database := pgtest.Start(t)
+	readOnly := func(on bool) {
+		pgtest.Exec(t, database.URL, fmt.Sprintf(`BEGIN READ WRITE; DO $$ BEGIN
+			EXECUTE format('ALTER DATABASE %%I SET default_transaction_read_only = %t', current_database()); END $$; COMMIT`, on))
+	}
+	must(open(t, database.URL).Commit(t.Context(), write("task", 0)))
+	readOnly(true)
+	s := open(t, database.URL)
+	if err := s.Renew(t.Context(), "", nil, time.Minute); err == nil {
+		t.Error("renewing no lease did not show that the database is read-only")
+	}
+	must(s.Load(t.Context(), "", "task"))
+	readOnly(false)
+	_, err := s.Commit(t.Context(), write("task", 1))
+	if err != nil {
+		_, err = s.Commit(t.Context(), write("task", 1))
+	}
+	if err != nil {
+		t.Errorf("the store has not recovered: %v", err)
+	}
+}

@@ -230,6 +230,8 @@ func testLeases(f *fixture) {
 	f.ok(f.Renew(f.Context(), f.scope.Agent, map[string]int64{"renewed": 1, "stale": 0, "unknown": 1}, long))
 	f.equal("expired", f.expired(), "[stale written]")
 
+	f.ok(f.Renew(f.Context(), f.scope.Agent, nil, long))
+
 	// Renew gives no lease to a task that has none.
 	f.ok(f.Renew(f.Context(), f.scope.Agent, map[string]int64{"never": 0, "released": 2}, time.Microsecond))
 	time.Sleep(brief)
