@@ -85,9 +85,6 @@ func (b *buffer) fill(body io.Reader, length, limit int64) error {
 			if e, ok := errors.AsType[*http.MaxBytesError](err); ok {
 				return tooLarge(e.Limit)
 			}
-			if refusal, told := a2a.AsError(err); told {
-				return refusal
-			}
 			return a2a.Errorf(a2a.ErrInvalidRequest, "the body did not arrive in full")
 		}
 	}

@@ -212,6 +212,7 @@ func TestRESTErrors(t *testing.T) {
 		{"1.0 on a v0.3 path", "GET /a2a/rest/v1/tasks/DONE" + as10, "", 404, has(`{"error":{"code":404`, "A2A-Version")},
 		{"0.3 on a v1.0 path", "GET /a2a/rest/tasks/DONE" + as03, "", 404, has(`{"code":-32601`)},
 		{"tasks for a tenant", "POST /a2a/rest/tasks/message:stream", hello10, 405, has("Allow: GET")},
+		{"a reserved tenant in the query", "GET /a2a/rest/tasks?tenant=v1", "", 400, has("INVALID_PARAMS", "reserved")},
 		{"an unknown path", "GET /a2a/rest/nothing", "", 404, has("METHOD_NOT_FOUND", "/a2a/rest/nothing")},
 		{"a wrong method", "GET /a2a/rest/message:send", "", 405, has("Allow: POST", `"code":405`)},
 		{"broken JSON", send03, `{"request":`, 400, has(`{"code":-32700`)},
