@@ -71,6 +71,8 @@ type binding struct {
 
 	url  url.URL
 	body []byte
+	// inBody reports that the route takes its whole request from the body.
+	inBody bool
 
 	op  *operation
 	req proto.Message
@@ -105,7 +107,7 @@ func (g *gateway) bind(r *http.Request, limit int64) (*operation, proto.Message,
 	case b.op == nil:
 		return nil, nil, g.noRoute(r)
 	case r.URL.RawQuery != "":
-		err = setFromQuery(b.req, r.URL.RawQuery)
+		err = setFromQuery(b.req, r.URL.RawQuery, b.inBody)
 	}
 	return b.op, b.req, err
 }
@@ -121,11 +123,18 @@ func (g *gateway) route(method string, target *url.URL, body []byte) *binding {
 	}
 	r := http.Request{Method: method, URL: &b.url, Body: b}
 	g.mux.ServeHTTP(nil, r.WithContext(context.WithValue(context.Background(), bindingKey{}, b)))
-	// A path below /tasks names a task, never a tenant.
-	if m, ok := b.req.(interface{ GetTenant() string }); ok && m.GetTenant() == "tasks" && strings.HasPrefix(b.url.Path, "/tasks/") {
+	if b.misread() {
 		b.op = nil
 	}
 	return b
+}
+
+// misread reports that a route took a word of another route for a tenant or an id.
+func (b *binding) misread() bool {
+	if m, ok := b.req.(interface{ GetTenant() string }); ok && m.GetTenant() == "tasks" && strings.HasPrefix(b.url.Path, "/tasks/") {
+		return true
+	}
+	return b.op != nil && b.op.method == "GetTask" && strings.HasSuffix(b.url.Path, ":cancel")
 }
 
 // routePath returns a path as the routes spell it. The official v0.3 proto has
@@ -189,7 +198,7 @@ func (b *binding) Close() error { return nil }
 
 // Decode reads the body into a request, or into the field that a route names.
 func (b *binding) Decode(target any) error {
-	if len(b.body) == 0 {
+	if _, b.inBody = target.(proto.Message); len(b.body) == 0 {
 		return io.EOF
 	}
 	switch target := target.(type) {

@@ -17,8 +17,9 @@ import (
 var queryAliases = map[string]string{"lastUpdatedAfter": "lastUpdatedTime"}
 
 // setFromQuery fills the fields of req that the path and the body left unset.
-// Unknown and empty parameters are ignored.
-func setFromQuery(req proto.Message, rawQuery string) error {
+// Unknown and empty parameters are ignored. So are all but the tenant if the body
+// is the whole request: a proxy's ?token= must not become a webhook's.
+func setFromQuery(req proto.Message, rawQuery string, inBody bool) error {
 	query, err := url.ParseQuery(rawQuery)
 	if err != nil {
 		return a2a.Errorf(a2a.ErrInvalidParams, "the query is malformed: %v", err)
@@ -26,7 +27,7 @@ func setFromQuery(req proto.Message, rawQuery string) error {
 	message := req.ProtoReflect()
 	for name, values := range query {
 		field := findField(message.Descriptor().Fields(), name)
-		if field == nil || values[0] == "" || message.Has(field) {
+		if field == nil || values[0] == "" || message.Has(field) || inBody && name != "tenant" {
 			continue
 		}
 		if len(values) > 1 {

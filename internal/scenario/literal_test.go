@@ -165,6 +165,8 @@ func TestLeniencies(t *testing.T) {
 		{"v0.3 subscribe by POST", "POST /a2a/rest/v1/tasks/DONE:subscribe\nLast-Event-ID: 1", "{}", 200, has("text/event-stream", "COMPLETED")},
 		{"a bare config", configs + "?configId=bare", `{"pushNotificationConfig":{"url":"HOOK"}}`, 200, has(`Configs/bare"`)},
 		{"a wrapped config", configs, `{"parent":"tasks/DONE","configId":"wrapped","config":{"pushNotificationConfig":{"url":"HOOK"}}}`, 200, has(`Configs/wrapped"`)},
+		{"a query beside a whole body", "POST /a2a/rest/tasks/DONE/pushNotificationConfigs?token=secret&id=secret", `{"url":"HOOK"}`, 200, has("!secret")},
+		{"a tenant in the query of a POST", "POST /a2a/rest/tasks/WAITING:cancel?tenant=other", "", 404, has("TASK_NOT_FOUND")},
 		{"task for tasks", strings.Replace(configs, "tasks", "task", 1), `{"pushNotificationConfig":{"id":"odd","url":"HOOK"}}`, 200, has(`Configs/odd"`)},
 		{"lastUpdatedAfter", "GET /a2a/rest/v1/tasks?lastUpdatedAfter=2999-01-01T00:00:00Z", "", 200, has(`!"id"`)},
 	})
@@ -215,6 +217,8 @@ func TestRESTErrors(t *testing.T) {
 		{"a reserved tenant in the query", "GET /a2a/rest/tasks?tenant=v1", "", 400, has("INVALID_PARAMS", "reserved")},
 		{"an unknown path", "GET /a2a/rest/nothing", "", 404, has("METHOD_NOT_FOUND", "/a2a/rest/nothing")},
 		{"a wrong method", "GET /a2a/rest/message:send", "", 405, has("Allow: POST", `"code":405`)},
+		{"a cancel by GET", "GET /a2a/rest/tasks/WAITING:cancel", "", 405, has("Allow: POST\r")},
+		{"a v0.3 cancel by GET", "GET /a2a/rest/v1/tasks/WAITING:cancel", "", 405, has("Allow: POST\r")},
 		{"broken JSON", send03, `{"request":`, 400, has(`{"code":-32700`)},
 		{"text after the JSON", send10, hello10 + "}", 400, has("PARSE_ERROR")},
 		{"invalid UTF-8", send10, parts10("{\"text\":\"\xff\"}"), 400, has("UTF-8")},
