@@ -22,6 +22,8 @@ type envelope struct {
 	// Params are in req if they were decoded on the way, and otherwise in params.
 	req    proto.Message
 	params []byte
+	// tooDeep is set if the request nests too deeply to be stepped over.
+	tooDeep error
 
 	seen struct{ protocol, id, method, params bool }
 	// flaw is what makes valid JSON no request.
@@ -37,7 +39,12 @@ func (env *envelope) parse(body []byte) error {
 		*env = envelope{}
 		err = env.scan(body, false)
 	}
+	_, deep := errors.AsType[*jsonwire.FieldError](err)
 	switch {
+	case deep && env.op != nil:
+		env.tooDeep = invalid(err)
+	case deep:
+		return invalid(err)
 	case err != nil:
 		env.id = nil
 		return invalid(err)
@@ -116,8 +123,8 @@ func (env *envelope) lookUp() {
 
 // request returns the params. Absent ones are taken as an empty object.
 func (env *envelope) request() (proto.Message, error) {
-	if env.req != nil {
-		return env.req, nil
+	if env.req != nil || env.tooDeep != nil {
+		return env.req, env.tooDeep
 	}
 	req := env.op.newRequest()
 	switch {

@@ -213,7 +213,10 @@ func (d *Decoder) syntax(err error) error {
 		}
 	}
 	switch {
-	case bytes.HasPrefix(d.input, []byte{0xFF, 0xFE}), bytes.HasPrefix(d.input, []byte{0xFE, 0xFF}):
+	case err.Error() == "exceeded max depth": // The tokenizer's own limit, which Raw can reach.
+		return nameDepth(errTooDeep)
+	case bytes.HasPrefix(d.input, []byte{0xFF, 0xFE}), bytes.HasPrefix(d.input, []byte{0xFE, 0xFF}),
+		len(d.input) >= 2 && (d.input[0] == 0) != (d.input[1] == 0):
 		out.Reason = "the text is UTF-16, and JSON must be UTF-8"
 	case errors.Is(err, io.EOF):
 		out.Reason = "the text is empty"

@@ -181,12 +181,18 @@ func TestJSONRPCErrors(t *testing.T) {
 				`{"jsonrpc":"2.0","id":` + id + `,`)})
 		}
 	}
+	abyss := strings.Repeat("[", 20_000) + strings.Repeat("]", 20_000)
 	runLiterals(t, append(literals, []literal{
 		{"broken JSON", postRPC, `{"jsonrpc":"2.0",`, 200, has(`"id":null`, "-32700", "ends too early")},
 		{"broken after wrong params", postRPC, `{"jsonrpc":"2.0","method":"GetTask","params":{"id":5},}`, 200, has("-32700")},
 		{"no body", postRPC, "", 200, has("-32700", "empty")},
 		{"invalid UTF-8", postRPC, partsRPC("{\"kind\":\"text\",\"text\":\"\xff\"}"), 200, has("-32700", "UTF-8")},
 		{"UTF-16", postRPC, "\xff\xfe{\x00}\x00", 200, has("-32700", "UTF-16")},
+		{"UTF-16 without a mark", postRPC, "{\x00}\x00", 200, has("-32700", "UTF-16")},
+		{"nesting past the tokenizer's limit", postRPC, rpcBody("SendMessage", parts10(`{"data":`+abyss+`}`)), 200, has(
+			`"id":1,`, "-32602", "deeper than 100", `"data":[`)},
+		{"and in a v0.3 stream", postRPC, rpcBody("message/stream", `{"x":`+abyss+`}`), 200, has("event: error", `"id":1,`, "deeper than 100")},
+		{"and before the method", postRPC, `{"id":1,"params":{"x":` + abyss + `},"method":"GetTask"}`, 200, has(`"id":1,`, "-32602", "deeper than 100")},
 		{"a batch", postRPC, "[" + rpcBody("GetTask", `{"id":"DONE"}`) + "]", 200, has("-32600", "batch")},
 		{"no jsonrpc", postRPC, `{"id":4,"method":"GetTask"}`, 200, has("-32600", `"id":4`, "jsonrpc: must")},
 		{"no method", postRPC, `{"jsonrpc":"2.0","id":4,"method":7}`, 200, has("-32600", "method: must")},
