@@ -53,6 +53,11 @@ func (s *Server) newRoutes() routes {
 
 // ServeHTTP serves the card, JSON-RPC and REST, and gRPC to callers on HTTP/2.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.answer(w, r)
+	edge.DiscardRest(w, r)
+}
+
+func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 	if s.service.Local {
 		if err := s.checkLocal(r); err != nil {
 			s.reject(w, r, err)

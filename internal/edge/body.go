@@ -91,6 +91,23 @@ func (b *buffer) fill(body io.Reader, length, limit int64) error {
 	return nil
 }
 
+// DiscardRest sends a reply that is written, and then reads what is left of a
+// large body. Many HTTP/1 clients read nothing until they have sent everything,
+// and would otherwise get a broken pipe in place of a refusal. The server's read
+// timeout bounds the wait.
+func DiscardRest(w http.ResponseWriter, r *http.Request) {
+	const (
+		small = 128 << 10 // net/http itself reads on for longer than this
+		most  = 256 << 20
+	)
+	if r.ProtoMajor != 1 || r.ContentLength >= 0 && r.ContentLength < small || r.Header["Expect"] != nil {
+		return
+	}
+	if http.NewResponseController(w).Flush() == nil {
+		_, _ = io.CopyN(io.Discard, r.Body, most)
+	}
+}
+
 func tooLarge(limit int64) error {
 	return a2a.Errorf(a2a.ErrTooLarge, "the request is larger than the limit of %d bytes", limit)
 }

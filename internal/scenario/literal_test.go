@@ -1,9 +1,11 @@
 package scenario
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -278,5 +280,38 @@ func TestTheDefaultLimit(t *testing.T) {
 			t.Errorf("%s: %d %s", path, res.StatusCode, reply)
 		}
 		_, _ = res.Body.Close(), unsent.Close()
+	}
+}
+
+// TestARefusalReachesASlowListener is a client like Python's, which reads no reply
+// until it has sent its whole body.
+func TestARefusalReachesASlowListener(t *testing.T) {
+	t.Parallel()
+	s := start(t, nil, parley.WithSetting("max-body", "1024"))
+	body := make([]byte, 32<<20) // It is more than the sockets' buffers hold.
+	for _, c := range []struct {
+		path, origin string
+		chunked      bool
+		status       int
+	}{
+		{"/a2a/jsonrpc", "", false, http.StatusRequestEntityTooLarge},
+		{"/a2a/rest/message:send", "", true, http.StatusRequestEntityTooLarge},
+		{"/a2a/rest/v1/message:send", "https://elsewhere.example", false, http.StatusForbidden},
+		{"/nothing", "", false, http.StatusNotFound},
+	} {
+		r := must(http.NewRequestWithContext(t.Context(), http.MethodPost, s.URL()+c.path, bytes.NewReader(body)))
+		r.Header = http.Header{"Content-Type": {"application/json"}, "Origin": {c.origin}}
+		if c.chunked {
+			r.ContentLength = -1
+		}
+		conn := must(new(net.Dialer).DialContext(t.Context(), "tcp", r.URL.Host))
+		t.Cleanup(func() { _ = conn.Close() })
+		if err := r.Write(conn); err != nil {
+			t.Fatalf("%s: %v", c.path, err)
+		}
+		res := must(http.ReadResponse(bufio.NewReader(conn), r))
+		if _ = res.Body.Close(); res.StatusCode != c.status {
+			t.Errorf("%s: the status is %d, not %d", c.path, res.StatusCode, c.status)
+		}
 	}
 }
