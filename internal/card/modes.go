@@ -49,6 +49,9 @@ func (m Modes) Check(parts []*a2a.Part) error {
 	return nil
 }
 
+// anyJSON is the type of data that names none, as v0.3's cannot.
+const anyJSON = "application/*+json"
+
 // typeOf returns a part's media type, or what its kind implies.
 func typeOf(part *a2a.Part) string {
 	if part.MediaType != "" {
@@ -58,12 +61,15 @@ func typeOf(part *a2a.Part) string {
 	case *a2av1.Part_Text:
 		return "text/*"
 	case *a2av1.Part_Data:
-		return "application/json"
+		return anyJSON
 	}
 	return "application/octet-stream"
 }
 
 func overlap(a, b string) bool {
+	if b == anyJSON {
+		return strings.HasSuffix(a, "+json") || overlap(a, "application/json")
+	}
 	aKind, aSub, _ := strings.Cut(a, "/")
 	bKind, bSub, _ := strings.Cut(b, "/")
 	return aKind == bKind && (aSub == bSub || aSub == "*" || bSub == "*")

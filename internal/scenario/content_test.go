@@ -121,6 +121,15 @@ var contents = []scenario{
 			c.refused(a2a.ErrContentTypeNotSupported, sendMessage, say("", withParts(a2a.File("f", "audio/ogg", []byte{1}))), "audio/ogg")
 		},
 	},
+	{
+		name: "data without a type passes for any kind of JSON",
+		card: &parley.Card{Name: "Maps", DefaultInputModes: []string{"application/geo+json"}},
+		run: func(c *caller) {
+			c.echoes(nested(1))
+			c.refused(a2a.ErrContentTypeNotSupported, sendMessage, say("x"), "application/geo+json")
+			c.refused(a2a.ErrContentTypeNotSupported, sendMessage, say("", withParts(a2a.File("f", "application/ld+json", []byte{1}))), "ld+json")
+		},
+	},
 	{name: "a missing field is named", run: func(c *caller) {
 		for _, m := range []method{sendMessage, streamMessage} {
 			c.refused(a2a.ErrInvalidParams, m, &sendRequest{}, "message")
