@@ -214,9 +214,27 @@ func (r *Run) Receive(ctx context.Context, turn *logv1.Input) (*logv1.Input, err
 	return f.state.inputs[r.read-1], nil
 }
 
-// SetStatus writes a status that does not end the turn.
+// SetStatus writes a status that does not end the turn, if it says anything new.
 func (r *Run) SetStatus(state a2a.State, parts []*a2a.Part) error {
+	if len(parts) == 0 && r.silentlyIn(state) {
+		return nil
+	}
 	return r.write(r.statusEntry(state, parts...))
+}
+
+// silentlyIn reports whether the run has its task in that state, with no status
+// message and nothing saved that waits for a write.
+func (r *Run) silentlyIn(state a2a.State) bool {
+	r.feed.mu.Lock()
+	defer r.feed.mu.Unlock()
+	status := r.feed.state.status
+	for _, entry := range slices.Backward(r.pending) {
+		if pending := statusOf(entry); pending != nil {
+			status = pending
+			break
+		}
+	}
+	return r.err == nil && r.saved == nil && status.GetState() == state && status.GetMessage() == nil
 }
 
 // WriteChunk writes a chunk, which the run then owns.

@@ -73,6 +73,18 @@ var streams = []scenario{
 		c.agent(finishes)
 		s.ends("completed")
 	}},
+	{name: "progress that says nothing new is no event", run: func(c *caller) {
+		progress := func(text string) step {
+			return func(_ context.Context, t *parley.Turn) error { return t.Progress(text) }
+		}
+		s := c.puppet()
+		c.agent(progress(""), writes("a"), progress("busy"), progress(""), progress(""), writes("b"))
+		s.goesOn("[a]", "working", "working", "[b]")
+	}},
+	{name: "a task that is made at once starts working once", only: hasSSE, run: func(c *caller) {
+		id := c.send(say("/slow 0", immediately)).GetId()
+		c.with("Last-Event-ID", "0").subscribe(id).ends("task", "working", "[/slow 0]", "completed")
+	}},
 	{name: "a finished or unknown task cannot be subscribed to", run: func(c *caller) {
 		c.refused(a2a.ErrUnsupportedOperation, subscribe, &a2av1.SubscribeToTaskRequest{Id: c.send(say("x")).GetId()})
 		c.refused(a2a.ErrTaskNotFound, subscribe, &a2av1.SubscribeToTaskRequest{Id: "made-up"})
