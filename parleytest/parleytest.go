@@ -10,8 +10,6 @@ import (
 	"net/http"
 	"testing"
 
-	"google.golang.org/grpc/test/bufconn"
-
 	"github.com/parley-a2a/parley"
 	"github.com/parley-a2a/parley/a2a"
 	"github.com/parley-a2a/parley/client"
@@ -36,7 +34,7 @@ func NewServer(tb testing.TB, card *parley.Card, agent parley.Agent, opts ...par
 	if card == nil {
 		card = &parley.Card{Name: "Agent under test"}
 	}
-	listener := bufconn.Listen(64 << 10)
+	listener := newListener()
 	server, err := parley.Listen(card, agent, append([]parley.Option{
 		parley.WithListener(listener),
 		parley.WithEnv(func(string) string { return "" }),
