@@ -9,12 +9,15 @@ import (
 	"maps"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/parley-a2a/parley/internal/edge"
 )
+
+const ballastBytes = 16 << 20
 
 // Main is the whole of a program that serves an agent. It reads the command
 // line's flags, the program's own among them, and calls [ListenAndServe]. If that
@@ -44,6 +47,11 @@ func ListenAndServe(card *Card, agent Agent, opts ...Option) error {
 	if err != nil {
 		return err
 	}
+	// With a heap this small the collector would run every few hundred calls.
+	// Counting the ballast, which is never touched, it runs far less often.
+	ballast := make([]byte, ballastBytes)
+	defer runtime.KeepAlive(ballast)
+
 	s.banner(os.Stdout)
 	select {
 	case <-signals:

@@ -1,20 +1,29 @@
 package a2a
 
 import (
-	"crypto/rand"
+	crand "crypto/rand"
 	"encoding/binary"
+	"math/rand/v2"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
 )
 
+// generators are cryptographically strong, and spare each id a system call.
+var generators = sync.Pool{New: func() any {
+	var seed [32]byte
+	_, _ = crand.Read(seed[:]) // It never fails.
+	return rand.NewChaCha8(seed)
+}}
+
 // NewID returns a version 7 UUID: it sorts by the millisecond, and its other 74
 // bits are random. [uuid.NewV7] would spend 12 of those on finer time.
 func NewID() string {
+	random := generators.Get().(*rand.ChaCha8)
+	defer generators.Put(random)
 	var id uuid.UUID
-	binary.BigEndian.PutUint64(id[:], uint64(time.Now().UnixMilli())<<16) //nolint:gosec // The clock is past 1970.
-	_, _ = rand.Read(id[6:])                                              // It never fails.
-	id[6] = id[6]&0x0f | 0x70
-	id[8] = id[8]&0x3f | 0x80
+	binary.BigEndian.PutUint64(id[:], uint64(time.Now().UnixMilli())<<16|0x7000|random.Uint64()>>52) //nolint:gosec // The clock is past 1970.
+	binary.BigEndian.PutUint64(id[8:], 1<<63|random.Uint64()>>2)
 	return id.String()
 }

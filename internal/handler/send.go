@@ -6,8 +6,6 @@ import (
 	"encoding/hex"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/parley-a2a/parley/a2a"
 	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
 	logv1 "github.com/parley-a2a/parley/gen/parley/log/v1"
@@ -86,7 +84,8 @@ func (s *Service) prepare(ctx context.Context, t target, send *engine.Send) (err
 	if send.Input.Caller, err = call.StoreCaller(call.Caller(ctx)); err != nil {
 		return err
 	}
-	return s.setKey(t, send)
+	s.setKey(t, send)
+	return nil
 }
 
 func (s *Service) checkMessage(t target, message *a2a.Message) error {
@@ -106,16 +105,16 @@ func (s *Service) checkMessage(t target, message *a2a.Message) error {
 
 // setKey gives a send its idempotency key, if it has one. The digest covers what
 // the agent is given to act on, and not how the caller waits for the answer.
-func (s *Service) setKey(t target, send *engine.Send) error {
+func (s *Service) setKey(t target, send *engine.Send) {
 	req, key := send.Input.Request, t.info.Header.Get("Idempotency-Key")
 	if key == "" && s.Settings.MessageIDAsKey {
 		key = req.Message.MessageId
 	}
 	if key == "" {
-		return nil
+		return
 	}
-	content, err := proto.MarshalOptions{Deterministic: true}.Marshal(&a2av1.SendMessageRequest{Message: req.Message, Metadata: req.Metadata})
-	name, digest := sha256.Sum256([]byte(key)), sha256.Sum256(content)
+	// Unlike protobuf's bytes, the JSON of equal messages is equal in every release.
+	content := &a2av1.SendMessageRequest{Message: req.Message, Metadata: req.Metadata}
+	name, digest := sha256.Sum256([]byte(key)), sha256.Sum256(content.AppendJSON(make([]byte, 0, 512)))
 	send.Key, send.Digest = hex.EncodeToString(name[:16]), digest[:]
-	return err
 }
