@@ -3,15 +3,19 @@
 package fault
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"syscall"
@@ -40,9 +44,15 @@ func TestMain(m *testing.M) {
 		must(0, flag.Set("test.parallel", "5"))
 		os.Exit(m.Run())
 	}
-	// However the test ends, its end of the pipe closes.
+	// A line asks what the process holds. However the test ends, its end of the pipe closes.
 	go func() {
-		_, _ = os.Stdin.Read(make([]byte, 1))
+		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+			var stats runtime.MemStats
+			runtime.GC() // A pool lets go after two collections.
+			debug.FreeOSMemory()
+			runtime.ReadMemStats(&stats)
+			fmt.Println(lines.Text(), runtime.NumGoroutine(), stats.HeapAlloc)
+		}
 		os.Exit(1)
 	}()
 	journal := must(os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600))
@@ -113,6 +123,7 @@ type server struct {
 	client
 
 	cmd    *exec.Cmd
+	stdin  io.Writer
 	exited chan struct{}
 
 	mu     sync.Mutex
@@ -138,7 +149,7 @@ func (d *deployment) launch() *server {
 	s.tb = d.tb
 	s.cmd.Env = append([]string{journalVariable + "=" + d.journal, "HTTP_PORT=0", "GRPC_PORT=0", "GORACE=atexit_sleep_ms=0"}, d.env...)
 	s.cmd.Dir, s.cmd.Stdout, s.cmd.Stderr = filepath.Dir(d.journal), s, s
-	must(s.cmd.StdinPipe())
+	s.stdin = must(s.cmd.StdinPipe())
 	must(0, s.cmd.Start())
 	go func() {
 		_ = s.cmd.Wait()
