@@ -153,8 +153,9 @@ func (p *Attesting) offer(ctx context.Context, key *ecdh.PublicKey, nonce string
 // appraise judges a peer's offer, which may be nil. It returns the outcome for
 // the record even when it refuses.
 func (p *Attesting) appraise(ctx context.Context, o *offer, checkNonce func(string) error) (Assurance, error) {
-	level, err := NotOffered, error(nil)
+	level := NotOffered
 	if o != nil {
+		var err error
 		if level, err = p.assurance(ctx, o, checkNonce); err != nil {
 			return failedAppraisal, refuse(codeAttestation, "%v", err)
 		}

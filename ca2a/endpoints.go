@@ -154,8 +154,9 @@ type looseMessage struct {
 // request that holds one.
 func parseBody(data []byte) (*a2av1.SendMessageRequest, error) {
 	var body struct {
-		Message looseMessage `json:",embed"`
-		Params  *struct {
+		looseMessage
+
+		Params *struct {
 			Message  looseMessage     `json:"message"`
 			Metadata *structpb.Struct `json:"metadata"`
 		} `json:"params"`
@@ -164,7 +165,7 @@ func parseBody(data []byte) (*a2av1.SendMessageRequest, error) {
 		return nil, refuse(codeBadRequest, "the body is not a JSON message: %.200v", err)
 	}
 	send := &a2av1.SendMessageRequest{Configuration: &a2av1.SendMessageConfiguration{ReturnImmediately: true}}
-	message := body.Message
+	message := body.looseMessage
 	if body.Params != nil {
 		message, send.Metadata = body.Params.Message, body.Params.Metadata
 	}

@@ -17,11 +17,11 @@ const (
 	codeUntrustedRoot     = "UNTRUSTED_DELEGATION_ROOT"
 	codeEscalation        = "SCOPE_ESCALATION"
 	codeTooDeep           = "DELEGATION_DEPTH_EXCEEDED"
-	codeNotYetValid       = "CREDENTIAL_NOT_YET_VALID" //nolint:gosec // An error's name.
-	codeExpired           = "CREDENTIAL_EXPIRED"       //nolint:gosec // An error's name.
+	codeNotYetValid       = "CREDENTIAL_NOT_YET_VALID"
+	codeExpired           = "CREDENTIAL_EXPIRED"
 	codeNotPermitted      = "SCOPE_NOT_PERMITTED"
 	codeBrokenLink        = "BROKEN_DELEGATION_LINK"
-	codeReplay            = "CREDENTIAL_REPLAY" //nolint:gosec // An error's name.
+	codeReplay            = "CREDENTIAL_REPLAY"
 	codeProvenance        = "PROVENANCE_LINK_BROKEN"
 	codeAttestation       = "ATTESTATION_FAILED"
 	codeSealed            = "SEALED_CHANNEL_ERROR"

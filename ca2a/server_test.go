@@ -351,7 +351,10 @@ func TestEndpoints(t *testing.T) {
 		t.Helper()
 		req := must(http.NewRequestWithContext(t.Context(), method, server.URL()+path, strings.NewReader(body)))
 		req.Header.Set("Idempotency-Key", hashHex([]byte(body)))
-		resp := must(http.DefaultClient.Do(req))
+		resp, err := http.DefaultClient.Do(req)
+		if err != nil {
+			t.Fatal(err)
+		}
 		defer resp.Body.Close()
 		got := must(io.ReadAll(resp.Body))
 		if resp.StatusCode != status || !strings.Contains(string(got), text) {

@@ -132,12 +132,16 @@ func wantCanonical(t *testing.T, value any, wantHex string) {
 
 func TestVectorsCanonical(t *testing.T) {
 	t.Parallel()
-	eachVector(t, "canonical", func(t *testing.T, v vector) { wantCanonical(t, v.Value, v.Hex) })
+	eachVector(t, "canonical", func(t *testing.T, v vector) {
+		t.Helper()
+		wantCanonical(t, v.Value, v.Hex)
+	})
 }
 
 func TestVectorsChains(t *testing.T) {
 	t.Parallel()
 	eachVector(t, "chains", func(t *testing.T, v vector) {
+		t.Helper()
 		chain, err := ParseChain(v.Chain)
 		if err == nil {
 			err = chain.Verify(v.trust())
@@ -162,6 +166,7 @@ func TestVectorsChains(t *testing.T) {
 func TestVectorsChallenges(t *testing.T) {
 	t.Parallel()
 	eachVector(t, "challenges", func(t *testing.T, v vector) {
+		t.Helper()
 		if err := v.guard().challenger.check(v.Challenge, v.trust().At); (err == nil) != (v.Verdict == "OK") {
 			t.Errorf("got %v, want %s", err, v.Verdict)
 		}
@@ -171,6 +176,7 @@ func TestVectorsChallenges(t *testing.T) {
 func TestVectorsSealed(t *testing.T) {
 	t.Parallel()
 	eachVector(t, "sealed", func(t *testing.T, v vector) {
+		t.Helper()
 		blob := must(base64.RawURLEncoding.DecodeString(v.Blob))
 		payload, err := unseal(channelKey("callee"), blob)
 		if wantVerdict(t, err, v.Verdict); err != nil {
@@ -196,6 +202,7 @@ func (v vector) body() []byte {
 func TestVectorsMessages(t *testing.T) {
 	t.Parallel()
 	eachVector(t, "messages", func(t *testing.T, v vector) {
+		t.Helper()
 		g, kept := v.guard(), []Record{}
 		g.OnRecord = func(_ context.Context, r Record) error { kept = append(kept, r); return nil }
 		send := must(parseBody(v.body()))
@@ -242,6 +249,7 @@ func (v vector) checkRefusal(t *testing.T, kept []Record) {
 func TestVectorsProvenance(t *testing.T) {
 	t.Parallel()
 	eachVector(t, "provenance", func(t *testing.T, v vector) {
+		t.Helper()
 		var chain Chain
 		for _, c := range vectors(t, "chains") {
 			if `"`+c.Name+`"` == string(v.Chain) {
@@ -258,6 +266,7 @@ func TestVectorsProvenance(t *testing.T) {
 func TestVectorsOffers(t *testing.T) {
 	t.Parallel()
 	eachVector(t, "offers", func(t *testing.T, v vector) {
+		t.Helper()
 		level, err := new(Attesting).appraise(t.Context(), new(must(parseOffer(v.Offer))), func(nonce string) error {
 			if nonce != v.ExpectedNonce {
 				return errors.New("is stale")
@@ -273,6 +282,7 @@ func TestVectorsOffers(t *testing.T) {
 func TestVectorsBindings(t *testing.T) {
 	t.Parallel()
 	eachVector(t, "bindings", func(t *testing.T, v vector) {
+		t.Helper()
 		a := Attestation{Platform: v.Platform, PublicKey: v.PublicKey, Nonce: v.Nonce}
 		if got := hex.EncodeToString(a.Binding()); got != v.Hex {
 			t.Errorf("got %s, want %s", got, v.Hex)

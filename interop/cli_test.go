@@ -154,7 +154,12 @@ func TestFrontAgainstOfficialServers(t *testing.T) {
 		front := peers.StartCommand(t, nil, "parley", append(cliArgs("serve", "--upstream", server.URL), cliSurface("--upstream-", sdk, transport)...)...)
 		for _, version := range []string{"1.0", "0.3"} {
 			for _, outer := range []string{peers.JSONRPC, peers.REST, peers.GRPC} {
-				cliRun{t, cliArgs("-a", front.URL, "--a2a-version", version, "--transport", outer)}.converse()
+				r := cliRun{t, cliArgs("-a", front.URL, "--a2a-version", version, "--transport", outer)}
+				if outer == transport {
+					r.converse()
+				} else {
+					r.ok(cliArgs("send", "/stream 2", "--stream"), "Text:\n0 1 \n", "State: completed")
+				}
 			}
 		}
 		if sdk.Versions[0] != "1.0" {

@@ -128,7 +128,7 @@ func (e *enforceFlags) policy(a *app) (ca2a.Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	policy, err := cedar.Policy(source)
+	policy, err := cedar.Policy(unixLines(source))
 	if err != nil {
 		return nil, usagef("%s: %v", e.policyFile, err)
 	}

@@ -54,3 +54,12 @@ func TestServeUsage(t *testing.T) {
 		run(t, strings.Fields("serve "+args)...).want(t, exitUsage, problem)
 	}
 }
+
+func TestPolicyFileWithOldLineEnds(t *testing.T) {
+	t.Parallel()
+	const source = "\ufeffpermit (principal, action, resource); // all but:\rforbid (principal, action == Action::\"admin\", resource);\r"
+	flags := enforceFlags{policyFile: writeFile(t, t.TempDir(), "policy", source)}
+	if policy, err := flags.policy(new(app)); err != nil || !policy("read") || policy("admin") {
+		t.Errorf("the policy was misread, or %v", err)
+	}
+}

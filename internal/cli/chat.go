@@ -7,9 +7,11 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -81,6 +83,8 @@ func (c *chat) run(ctx context.Context) error {
 			return nil
 		case err != nil:
 			return err
+		case slices.ContainsFunc(strings.Split(text, "\n"), isCutShort):
+			c.report(usagef("a typed line stops at %d characters, so nothing was sent: use /attach", longestLine))
 		case command == "/new":
 			c.contextID, c.taskID, c.waiting, c.attached = "", "", nil, nil
 		case command == "/attach":
@@ -90,6 +94,11 @@ func (c *chat) run(ctx context.Context) error {
 		}
 	}
 }
+
+// longestLine is where the line editor stops taking typed characters, without a word.
+const longestLine = 4096
+
+func isCutShort(line string) bool { return utf8.RuneCountInString(line) == longestLine }
 
 func (c *chat) report(err error) {
 	if err != nil {

@@ -59,7 +59,7 @@ func (a *app) prefixedConnectionFlags(cmd *cobra.Command, prefix string) *connec
 	flags.StringVar(&c.tenant, "tenant", "", "the tenant to name (default: the card's)")
 	flags.StringSliceVar(&c.extensions, "extension", nil, "ask for the extension with this `URI`")
 	flags.BoolVar(&c.base64Files, "base64-files", false, "on v0.3 gRPC and REST, carry files as base64 text, as the Go and Python SDKs do")
-	c.credentials.addFlags(flags)
+	c.addFlags(flags)
 	flags.VisitAll(func(flag *pflag.Flag) {
 		flag.Name = prefix + flag.Name
 		cmd.Flags().AddFlag(flag)

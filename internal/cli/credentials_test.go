@@ -80,7 +80,7 @@ func TestSettings(t *testing.T) {
 	t.Parallel()
 	home, project := t.TempDir(), t.TempDir()
 	user := writeFile(t, home, ".config/a2a-cli/.env", "A2ACLI_TENANT=user\nA2ACLI_TIMEOUT=1s\nA2ACLI_A2A_VERSION=user\nA2ACLI_BEARER=hidden\n")
-	local := writeFile(t, project, ".env", "\ufeffexport A2ACLI_TENANT=local\r\nA2ACLI_A2A_VERSION = '0.3' # old\r\nA2ACLI_CONTEXT_ID=local\r\n")
+	local := writeFile(t, project, ".env", "\ufeffexport A2ACLI_TENANT=local\r\nA2ACLI_A2A_VERSION = '0.3' # old\rA2ACLI_CONTEXT_ID=local\r\n")
 	in := invocation{dir: filepath.Join(project, "a", "b"), env: map[string]string{"HOME": home, "A2ACLI_TENANT": "env", "A2ACLI_AGENT_CARD": "env"}}
 	in.run(t, "config", "show", "-a", "flag").want(t, exitOK,
 		"agent-card: flag (flag)", "tenant: env (environment)", "a2a-version: 0.3 ("+local, "context-id: local ("+local,

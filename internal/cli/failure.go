@@ -49,7 +49,7 @@ var exitCodes = map[string]int{
 
 // A failure is an error as the user sees it. A command may return any error;
 // it returns a failure to choose the code or to give a hint.
-type failure struct { //nolint:errname // Named as the CLI specification names it.
+type failure struct {
 	Code    string `json:"code"`
 	Message string `json:"message"`
 	// Hint says what to do about it.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -17,7 +18,7 @@ const maxInput = 256 << 20
 func (a *app) readFile(path string) ([]byte, error) {
 	source := a.Stdin
 	if path != "-" {
-		file, err := os.Open(path) //nolint:gosec // The user names the file.
+		file, err := os.Open(path)
 		if err != nil {
 			return nil, usagef("%v", err)
 		}
@@ -49,6 +50,12 @@ func decodeText(name string, data []byte) ([]byte, error) {
 		return nil, &failure{Code: codeUsage, Message: name + " is not UTF-8 text", Hint: "save it as UTF-8"}
 	}
 	return text, nil
+}
+
+// unixLines ends each line with a newline, the only end of a comment that the
+// parsers of .env and Cedar files know.
+func unixLines(text []byte) []byte {
+	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))
 }
 
 func inputName(path string) string {

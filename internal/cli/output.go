@@ -106,4 +106,4 @@ func isTerminal(stream any) bool {
 	return ok && term.IsTerminal(descriptor(file))
 }
 
-func descriptor(file *os.File) int { return int(file.Fd()) } //nolint:gosec // A descriptor fits.
+func descriptor(file *os.File) int { return int(file.Fd()) }

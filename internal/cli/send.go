@@ -148,7 +148,8 @@ func (a *app) send(ctx context.Context, c *client.Client, req *a2av1.SendMessage
 		response, err = c.SendMessage(ctx, req)
 	}
 	task := response.GetTask()
-	if task == nil {
+	// Before an error, a paused task may be the one that the message was to continue.
+	if task == nil || err != nil && a2a.Interrupted(task.GetStatus().GetState()) {
 		return response, err
 	}
 	// The stream may have failed, or the agent may have answered early.

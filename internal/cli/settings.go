@@ -127,7 +127,7 @@ func isReadableFile(path string) bool {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return false
 	}
-	file, err := os.Open(path) //nolint:gosec // A .env file in a fixed place.
+	file, err := os.Open(path)
 	return err == nil && file.Close() == nil
 }
 
@@ -147,7 +147,7 @@ func (a *app) readEnvFile(path string) (source, error) {
 		return file, err
 	}
 	// The parser's errors quote the file, secrets and all, so they are not shown.
-	values, err = godotenv.UnmarshalBytes(data)
+	values, err = godotenv.UnmarshalBytes(unixLines(data))
 	if err != nil || slices.ContainsFunc(slices.Collect(maps.Keys(values)), isNoName) {
 		return file, &failure{
 			Code:    codeUsage,

@@ -132,7 +132,7 @@ func stateNames() (names []string) {
 }
 
 func parseState(text string) (a2a.State, error) {
-	name := strings.NewReplacer("task_state_", "", "_", "-", "cancelled", "canceled").Replace(strings.ToLower(text)) //nolint:misspell // The v0.3 proto's spelling.
+	name := strings.NewReplacer("task_state_", "", "_", "-", "cancelled", "canceled").Replace(strings.ToLower(text))
 	i := slices.Index(stateNames(), name)
 	if i < 0 {
 		return 0, errors.New("must be one of " + strings.Join(stateNames(), ", "))

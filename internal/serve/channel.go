@@ -17,7 +17,7 @@ func relayChannel(c *client.Client, extension *a2av1.AgentExtension) parley.Agen
 	base, _, _ := strings.Cut(c.Card().URL, "/.well-known/")
 	relay := func(w http.ResponseWriter, r *http.Request) {
 		var resp *http.Response
-		req, err := http.NewRequestWithContext(r.Context(), http.MethodGet, base+path+"?"+r.URL.Query().Encode(), nil)
+		req, err := http.NewRequestWithContext(r.Context(), http.MethodGet, base+path+"?"+r.URL.Query().Encode(), nil) //nolint:gosec // The caller chooses only the query.
 		if err == nil {
 			resp, err = c.Do(req)
 		}

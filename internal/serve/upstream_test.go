@@ -5,6 +5,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -113,4 +114,19 @@ func TestUpstreamDies(t *testing.T) {
 	eventually(t, "the task ends", func() bool { return a2a.Terminal(get(t, c, id).GetStatus().GetState()) })
 	wantTask(t, get(t, c, id), a2a.StateFailed, reason)
 	wantTask(t, send(t, c, a2a.Text("hello")), a2a.StateFailed, reason)
+}
+
+func TestUpstreamTaskOutlivesTheFront(t *testing.T) {
+	t.Parallel()
+	upstream := dial(t, listen(t, demo.Card(), demo.Agent))
+	store := parley.WithSetting("store", "sqlite:"+filepath.Join(t.TempDir(), "front.db"))
+	first, answer := frontOf(t, upstream, store), client.NewRequest(a2a.Text("blue"))
+	answer.Message.TaskId = send(t, dial(t, first), a2a.Text("/ask")).GetId()
+	if err := first.Shutdown(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	wantTask(t, must(dial(t, frontOf(t, upstream, store)).SendMessage(t.Context(), answer)).GetTask(), a2a.StateCompleted, "blue")
+	if waiting := countIn(t, upstream, a2a.StateInputRequired); waiting != 0 {
+		t.Error("the answer went to another task")
+	}
 }
