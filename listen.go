@@ -34,7 +34,7 @@ func (s *Server) URL() string {
 	if s.network.http == nil {
 		return ""
 	}
-	if s.front.TLS != nil {
+	if s.perimeter.TLS != nil {
 		return "https://" + reachable(s.network.http)
 	}
 	return "http://" + reachable(s.network.http)
@@ -97,7 +97,7 @@ func (s *Server) serve() {
 		Handler:           s,
 		ReadHeaderTimeout: s.settings.HeaderTimeout,
 		ReadTimeout:       s.settings.BodyTimeout,
-		TLSConfig:         s.front.TLS,
+		TLSConfig:         s.perimeter.TLS,
 		IdleTimeout:       s.settings.IdleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
 		ErrorLog:          slog.NewLogLogger(s.logger.Handler(), slog.LevelWarn),
@@ -107,7 +107,7 @@ func (s *Server) serve() {
 	n.server.Protocols.SetHTTP2(true)
 	n.server.Protocols.SetUnencryptedHTTP2(true)
 	serve := n.server.Serve
-	if s.front.TLS != nil {
+	if s.perimeter.TLS != nil {
 		serve = func(listener net.Listener) error { return n.server.ServeTLS(listener, "", "") }
 	}
 	for _, listener := range n.listeners() {

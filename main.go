@@ -97,7 +97,7 @@ func (s *Server) banner(w io.Writer) {
 		row("Store", kind) // Its URL may hold a password.
 	}
 	credentials := ""
-	if s.front.Gate.Enforces() {
+	if s.perimeter.Gate.Enforces() {
 		schemes := s.hosts[""].Card.SecuritySchemes
 		row("Auth", strings.Join(slices.Sorted(maps.Keys(schemes)), ", "))
 		if schemes["apiKey"] != nil {

@@ -6,8 +6,13 @@ import (
 	"net"
 	"os"
 
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/parley-a2a/parley/auth"
 	"github.com/parley-a2a/parley/internal/config"
-	"github.com/parley-a2a/parley/internal/front"
+	"github.com/parley-a2a/parley/internal/perimeter"
+	"github.com/parley-a2a/parley/signing"
 	"github.com/parley-a2a/parley/store"
 )
 
@@ -21,14 +26,14 @@ type AgentOption interface {
 }
 
 type options struct {
-	agents   []*agentSpec // the first has no tenant
-	code     []func(*config.Settings) error
-	flags    *flag.FlagSet
-	getenv   func(string) string
-	store    store.Store
-	logger   *slog.Logger
-	listener net.Listener
-	front    front.Options
+	agents    []*agentSpec // the first has no tenant
+	code      []func(*config.Settings) error
+	flags     *flag.FlagSet
+	getenv    func(string) string
+	store     store.Store
+	logger    *slog.Logger
+	listener  net.Listener
+	perimeter perimeter.Options
 }
 
 // An agentSpec is an agent as the user gave it.
@@ -72,6 +77,25 @@ func WithSetting(key, value string) Option {
 	return serverOption(func(o *options) {
 		o.code = append(o.code, func(s *config.Settings) error { return s.Set(key, value) })
 	})
+}
+
+// WithAuth has callers authenticate by any one of the schemes, or of those that
+// the settings name. The schemes are written into every card. A card or a skill
+// can ask for more in its SecurityRequirements: see [auth.Require].
+func WithAuth(schemes ...*auth.Scheme) Option {
+	return serverOption(func(o *options) { o.perimeter.Schemes = append(o.perimeter.Schemes, schemes...) })
+}
+
+// WithSigner signs cards and webhooks with signer, whatever the "signing-keys"
+// setting says, and publishes its keys at [signing.KeysPath].
+func WithSigner(signer *signing.Signer) Option {
+	return serverOption(func(o *options) { o.perimeter.Signer = signer })
+}
+
+// WithTelemetry records calls, turns and webhooks through OpenTelemetry. Either
+// provider may be nil. The server does not shut them down.
+func WithTelemetry(traces trace.TracerProvider, metrics metric.MeterProvider) Option {
+	return serverOption(func(o *options) { o.perimeter.Telemetry.Traces, o.perimeter.Telemetry.Metrics = traces, metrics })
 }
 
 // WithAnonymous serves callers without credentials, though the server is not

@@ -4,11 +4,9 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
 
-	"github.com/parley-a2a/parley/a2a"
 	"github.com/parley-a2a/parley/internal/card"
 	"github.com/parley-a2a/parley/internal/edge"
 	"github.com/parley-a2a/parley/internal/limit"
@@ -64,7 +62,7 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
-	if s.front.CORS(w, r) {
+	if s.perimeter.CORS(w, r) {
 		return
 	}
 	if !strings.HasPrefix(r.URL.Path, "/") { // A router has stripped a prefix with its last slash.
@@ -95,21 +93,6 @@ func (v *visit) inner(ctx context.Context) *http.Request {
 		inner.URL = withoutPrefix(inner.URL, v.prefix)
 	}
 	return inner
-}
-
-// checkLocal keeps web pages from driving a local server, directly or through a
-// name of theirs that resolves to it.
-func (s *Server) checkLocal(r *http.Request) error {
-	name := strings.TrimSuffix(strings.ToLower(hostname(r.Host)), ".")
-	if name != "localhost" && !strings.HasSuffix(name, ".localhost") {
-		if addr, err := netip.ParseAddr(name); err != nil || !addr.IsLoopback() {
-			return a2a.Errorf(a2a.ErrPermissionDenied, "this server is local, and does not answer to the Host %.100q: give it a public URL", r.Host)
-		}
-	}
-	if origin := r.Header.Get("Origin"); origin != "" && origin != scheme(r)+"://"+r.Host && !s.front.AllowsOrigin(r) {
-		return a2a.Errorf(a2a.ErrPermissionDenied, "this server is local, and does not answer pages from %.100q", origin)
-	}
-	return nil
 }
 
 // A visit is one request's way to the server. It is the [card.Addresses] of the
@@ -158,10 +141,10 @@ func (v *visit) match(path string) http.Handler {
 		return open{s.routes.health}
 	case path == readyPath:
 		return open{http.HandlerFunc(s.serveReady)}
-	case path == signing.KeysPath && s.front.Signer != nil:
-		return open{s.front.Signer}
-	case path == metricsPath && s.front.Metrics != nil:
-		return s.front.Metrics
+	case path == signing.KeysPath && s.perimeter.Signer != nil:
+		return open{s.perimeter.Signer}
+	case path == metricsPath && s.perimeter.Metrics != nil:
+		return s.perimeter.Metrics
 	}
 	if mux := s.hosts[v.site.Tenant].routes; mux != nil {
 		probe := &http.Request{Method: v.request.Method, Host: v.request.Host, URL: &url.URL{Path: path}}

@@ -16,9 +16,9 @@ import (
 	"github.com/parley-a2a/parley/internal/card"
 	"github.com/parley-a2a/parley/internal/config"
 	"github.com/parley-a2a/parley/internal/engine"
-	"github.com/parley-a2a/parley/internal/front"
 	"github.com/parley-a2a/parley/internal/handler"
 	"github.com/parley-a2a/parley/internal/limit"
+	"github.com/parley-a2a/parley/internal/perimeter"
 	"github.com/parley-a2a/parley/internal/push"
 	"github.com/parley-a2a/parley/store"
 	_ "github.com/parley-a2a/parley/store/memory" // Every server knows these two stores.
@@ -35,13 +35,13 @@ const (
 // A Server serves one agent or several. It is an [http.Handler] that may be
 // mounted under any prefix, stripped or not.
 type Server struct {
-	settings config.Settings
-	logger   *slog.Logger
-	hosts    map[string]*host // by tenant
-	service  handler.Service
-	front    *front.Front
-	routes   routes
-	network  network // empty for a mounted server
+	settings  config.Settings
+	logger    *slog.Logger
+	hosts     map[string]*host // by tenant
+	service   handler.Service
+	perimeter *perimeter.Perimeter
+	routes    routes
+	network   network // empty for a mounted server
 
 	store    store.Store
 	storeURL string // empty if the store is the user's
@@ -69,7 +69,7 @@ func newServer(o *options, listen bool) (s *Server, err error) {
 	}
 	if err != nil {
 		s.network.close()
-		return nil, fmt.Errorf("parley: %w", errors.Join(err, s.closeStore(), s.front.Close(context.Background())))
+		return nil, fmt.Errorf("parley: %w", errors.Join(err, s.closeStore(), s.perimeter.Close(context.Background())))
 	}
 	return s, nil
 }
@@ -80,11 +80,11 @@ func (s *Server) configure(o *options) (err error) {
 		return err
 	}
 	s.logger = cmp.Or(o.logger, newLogger(&s.settings))
-	if s.front, err = front.New(&s.settings, o.front, s.logger); err != nil {
+	if s.perimeter, err = perimeter.New(&s.settings, o.perimeter, s.logger); err != nil {
 		return err
 	}
 	s.service = handler.Service{
-		Agents: map[string]*handler.Agent{}, Settings: &s.settings, Gate: s.front.Gate, SignCard: s.signMessage(),
+		Agents: map[string]*handler.Agent{}, Settings: &s.settings, Gate: s.perimeter.Gate, SignCard: s.signMessage(),
 		Turns:   limit.Slots{What: "running turns", PerCaller: s.settings.MaxTurns, Total: s.settings.MaxTotalTurns},
 		Streams: limit.Slots{What: "open streams", PerCaller: s.settings.MaxStreams, Total: s.settings.MaxTotalStreams},
 	}
@@ -129,10 +129,10 @@ func (s *Server) start(o *options) (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
 	defer cancel()
 	id := cmp.Or(s.settings.AgentID, card.Slug(s.hosts[""].Card.Name))
-	if err := s.front.Observe(ctx, &s.settings, id, o.front.Telemetry); err != nil {
+	if err := s.perimeter.Observe(ctx, &s.settings, id, o.perimeter.Telemetry); err != nil {
 		return err
 	}
-	s.service.Observer = s.front.Observer
+	s.service.Observer = s.perimeter.Observer
 	if s.store = o.store; s.store == nil {
 		s.storeURL = cmp.Or(s.settings.Store, "sqlite:"+filepath.Join(".parley", card.Slug(id)+".db"))
 		if s.store, err = store.Open(ctx, s.storeURL); err != nil {
@@ -151,7 +151,7 @@ func (s *Server) start(o *options) (err error) {
 	}
 	s.service.Guard = &push.Guard{Loopback: s.service.Local, Allow: s.settings.WebhookAllow}
 	s.sender = push.NewSender(s.service.Guard)
-	s.sender.Signer, s.sender.Observer = s.front.Signer, s.front.Observer
+	s.sender.Signer, s.sender.Observer = s.perimeter.Signer, s.perimeter.Observer
 	s.routes = s.newRoutes()
 	for _, h := range s.hosts {
 		h.webhooks = push.Start(h.Engine, s.sender)

@@ -1,4 +1,4 @@
-package front
+package perimeter
 
 import (
 	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"

@@ -1,4 +1,4 @@
-package front
+package perimeter
 
 import (
 	"crypto/tls"

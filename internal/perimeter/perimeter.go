@@ -1,7 +1,7 @@
-// Package front is what stands between the network and the edges: TLS, CORS,
+// Package perimeter is what stands between the network and the edges: TLS, CORS,
 // authentication and the limits on requests, with the keys and the telemetry
 // that a server's settings name.
-package front
+package perimeter
 
 import (
 	"context"
@@ -25,15 +25,15 @@ import (
 	"github.com/parley-a2a/parley/signing"
 )
 
-// Options are what code gives a front, beside the settings.
+// Options are what code gives a perimeter, beside the settings.
 type Options struct {
 	Schemes   []*auth.Scheme
 	Signer    *signing.Signer
 	Telemetry observe.Providers
 }
 
-// A Front belongs to one server. Of its fields, only Gate is never nil.
-type Front struct {
+// A Perimeter belongs to one server. Of its fields, only Gate is never nil.
+type Perimeter struct {
 	Gate     *gate.Gate
 	Signer   *signing.Signer
 	TLS      *tls.Config
@@ -49,8 +49,8 @@ type Front struct {
 }
 
 // New reads the files that the settings name. It starts nothing.
-func New(settings *config.Settings, o Options, log *slog.Logger) (*Front, error) {
-	f := &Front{
+func New(settings *config.Settings, o Options, log *slog.Logger) (*Perimeter, error) {
+	p := &Perimeter{
 		Signer: o.Signer, rate: limit.NewRate(settings.MaxRate), maxBody: int64(settings.MaxBody),
 		bodies: &limit.Budget{Weight: int64(settings.MaxBodyMemory), Values: settings.MaxValues},
 	}
@@ -58,21 +58,21 @@ func New(settings *config.Settings, o Options, log *slog.Logger) (*Front, error)
 	if err != nil {
 		return nil, err
 	}
-	if f.Gate, err = gate.New(slices.Concat(o.Schemes, schemes), settings.AllowAnonymous, log); err != nil {
+	if p.Gate, err = gate.New(slices.Concat(o.Schemes, schemes), settings.AllowAnonymous, log); err != nil {
 		return nil, err
 	}
-	if f.Signer == nil && len(settings.SigningKeys) > 0 {
-		if f.Signer, err = readSigner(settings.SigningKeys); err != nil {
+	if p.Signer == nil && len(settings.SigningKeys) > 0 {
+		if p.Signer, err = readSigner(settings.SigningKeys); err != nil {
 			return nil, err
 		}
 	}
 	if settings.TLSCert != "" {
-		if f.TLS, err = serverTLS(settings.TLSCert, settings.TLSKey, f.Gate.WantsCertificates(), log); err != nil {
+		if p.TLS, err = serverTLS(settings.TLSCert, settings.TLSKey, p.Gate.WantsCertificates(), log); err != nil {
 			return nil, err
 		}
 	}
 	if len(settings.CORSOrigins) > 0 {
-		f.cors = cors.New(cors.Options{
+		p.cors = cors.New(cors.Options{
 			AllowedOrigins: settings.CORSOrigins,
 			AllowedMethods: []string{http.MethodGet, http.MethodPost, http.MethodDelete},
 			AllowedHeaders: []string{"*"},
@@ -80,7 +80,7 @@ func New(settings *config.Settings, o Options, log *slog.Logger) (*Front, error)
 			MaxAge:         600,
 		})
 	}
-	return f, nil
+	return p, nil
 }
 
 func schemesOf(settings *config.Settings) (schemes []*auth.Scheme, err error) {
@@ -122,8 +122,8 @@ func readSigner(paths []string) (*signing.Signer, error) {
 }
 
 // Observe starts telemetry, with the providers given and the exporters that the
-// settings ask for. [Front.Close] ends it.
-func (f *Front) Observe(ctx context.Context, settings *config.Settings, service string, given observe.Providers) (err error) {
+// settings ask for. [Perimeter.Close] ends it.
+func (p *Perimeter) Observe(ctx context.Context, settings *config.Settings, service string, given observe.Providers) (err error) {
 	if settings.Metrics || settings.OTLPEndpoint != "" {
 		switch {
 		case observe.Exporters == nil:
@@ -135,7 +135,7 @@ func (f *Front) Observe(ctx context.Context, settings *config.Settings, service 
 		if err != nil {
 			return err
 		}
-		f.Metrics, f.flush = started.Scrape, started.Shutdown
+		p.Metrics, p.flush = started.Scrape, started.Shutdown
 		if started.Metrics != nil {
 			given.Metrics = started.Metrics
 		}
@@ -143,35 +143,37 @@ func (f *Front) Observe(ctx context.Context, settings *config.Settings, service 
 			given.Traces = started.Traces
 		}
 	}
-	f.Observer, err = observe.New(given)
+	p.Observer, err = observe.New(given)
 	return err
 }
 
 // Close sends the telemetry that is still buffered.
-func (f *Front) Close(ctx context.Context) error {
-	if f == nil || f.flush == nil {
+func (p *Perimeter) Close(ctx context.Context) error {
+	if p == nil || p.flush == nil {
 		return nil
 	}
-	return f.flush(ctx)
+	return p.flush(ctx)
 }
 
 // AllowsOrigin reports whether the settings name the page that sent r.
-func (f *Front) AllowsOrigin(r *http.Request) bool { return f.cors != nil && f.cors.OriginAllowed(r) }
+func (p *Perimeter) AllowsOrigin(r *http.Request) bool {
+	return p.cors != nil && p.cors.OriginAllowed(r)
+}
 
 // CORS sets the headers that let a named origin read the reply. It reports
 // whether r was a preflight, which it has then answered.
-func (f *Front) CORS(w http.ResponseWriter, r *http.Request) (answered bool) {
-	if f.cors == nil {
+func (p *Perimeter) CORS(w http.ResponseWriter, r *http.Request) (answered bool) {
+	if p.cors == nil {
 		return false
 	}
-	f.cors.HandlerFunc(w, r)
+	p.cors.HandlerFunc(w, r)
 	return r.Method == http.MethodOptions && r.Header.Get("Access-Control-Request-Method") != ""
 }
 
 // Admit authenticates a request, and counts it against the limits. It fills in
 // share, whose Body, if not nil, replaces the request's and must be released.
-func (f *Front) Admit(ctx context.Context, r *http.Request, share *limit.Share) (context.Context, error) {
-	caller, err := f.Gate.Authenticate(r)
+func (p *Perimeter) Admit(ctx context.Context, r *http.Request, share *limit.Share) (context.Context, error) {
+	caller, err := p.Gate.Authenticate(r)
 	if err != nil {
 		return nil, err
 	}
@@ -180,11 +182,11 @@ func (f *Front) Admit(ctx context.Context, r *http.Request, share *limit.Share) 
 	} else {
 		ctx = call.WithCaller(ctx, caller)
 	}
-	if err := f.rate.Allow(share.Caller); err != nil {
+	if err := p.rate.Allow(share.Caller); err != nil {
 		return nil, err
 	}
-	if share.Body, err = f.bodies.Meter(r); err != nil && r.ContentLength > f.maxBody { // Waiting would not help it.
-		err = a2a.Errorf(a2a.ErrTooLarge, "the request is larger than the limit of %d bytes", f.maxBody)
+	if share.Body, err = p.bodies.Meter(r); err != nil && r.ContentLength > p.maxBody { // Waiting would not help it.
+		err = a2a.Errorf(a2a.ErrTooLarge, "the request is larger than the limit of %d bytes", p.maxBody)
 	}
 	return limit.WithShare(ctx, share), err
 }

@@ -1,4 +1,4 @@
-package front_test
+package perimeter_test
 
 import (
 	"cmp"
