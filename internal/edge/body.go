@@ -103,7 +103,9 @@ func DiscardRest(w http.ResponseWriter, r *http.Request) {
 	if r.ProtoMajor != 1 || r.ContentLength >= 0 && r.ContentLength < small || r.Header["Expect"] != nil {
 		return
 	}
-	if http.NewResponseController(w).Flush() == nil {
+	// A reply without a length ends only with its handler, and other clients stop
+	// sending to wait for that.
+	if first(w.Header(), headerContentLength) != "" && http.NewResponseController(w).Flush() == nil {
 		_, _ = io.CopyN(io.Discard, r.Body, most)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/parley-a2a/parley"
 )
@@ -297,7 +298,6 @@ func TestARefusalReachesASlowListener(t *testing.T) {
 		{"/a2a/jsonrpc", "", false, http.StatusRequestEntityTooLarge},
 		{"/a2a/rest/message:send", "", true, http.StatusRequestEntityTooLarge},
 		{"/a2a/rest/v1/message:send", "https://elsewhere.example", false, http.StatusForbidden},
-		{"/nothing", "", false, http.StatusNotFound},
 	} {
 		r := must(http.NewRequestWithContext(t.Context(), http.MethodPost, s.URL()+c.path, bytes.NewReader(body)))
 		r.Header = http.Header{"Content-Type": {"application/json"}, "Origin": {c.origin}}
@@ -313,5 +313,23 @@ func TestARefusalReachesASlowListener(t *testing.T) {
 		if _ = res.Body.Close(); res.StatusCode != c.status {
 			t.Errorf("%s: the status is %d, not %d", c.path, res.StatusCode, c.status)
 		}
+	}
+}
+
+// TestARefusalEndsWithoutTheBody is a client like nginx, which stops sending at
+// the first sight of a reply, and reads that to its end.
+func TestARefusalEndsWithoutTheBody(t *testing.T) {
+	t.Parallel()
+	s := start(t, nil)
+	for _, path := range []string{"/a2a/jsonrpc", "/nothing", "/.well-known/agent-card.json"} {
+		conn := must(new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(s.URL(), "http://")))
+		t.Cleanup(func() { _ = conn.Close() })
+		must(0, conn.SetDeadline(time.Now().Add(patience)))
+		must(io.WriteString(conn, "POST "+path+" HTTP/1.1\r\nHost: localhost\r\nContent-Length: 40000000\r\n\r\n"))
+		res := must(http.ReadResponse(bufio.NewReader(conn), nil))
+		if reply, err := io.ReadAll(res.Body); err != nil || len(reply) == 0 {
+			t.Errorf("%s: got %q, %v", path, reply, err)
+		}
+		_ = res.Body.Close()
 	}
 }
