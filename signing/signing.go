@@ -14,12 +14,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/cryptosigner"
 
 	"github.com/parley-a2a/parley/internal/jwks"
+	"github.com/parley-a2a/parley/internal/pemfile"
 )
 
 // KeysPath is where a server that signs publishes its public keys.
@@ -44,7 +44,7 @@ func NewSigner(key crypto.Signer, others ...crypto.PublicKey) (*Signer, error) {
 
 // ReadKey reads an unencrypted private key from a PEM file.
 func ReadKey(path string) (crypto.Signer, error) {
-	data, err := os.ReadFile(path)
+	data, err := pemfile.Read(path)
 	if err != nil {
 		return nil, fmt.Errorf("signing: %w", err)
 	}

@@ -71,7 +71,8 @@ func (f *field) setItems(s *Settings, items []string) error {
 	if err == nil {
 		err = f.check(s)
 	}
-	if err != nil && !f.secret && !f.isList() {
+	// A URL with an @ may hold a password.
+	if err != nil && !f.secret && !f.isList() && !strings.Contains(items[0], "@") {
 		return fmt.Errorf("bad value %q: %w", items[0], err)
 	}
 	return err

@@ -74,7 +74,10 @@ func (s *Set) Check() error { return checkURL(s.url) }
 
 // Ready fails until there are keys to verify with.
 func (s *Set) Ready(ctx context.Context) error {
-	_, err := s.find(ctx, "")
+	keys, err := s.find(ctx, "")
+	if err == nil && len(keys) == 0 {
+		return fmt.Errorf("%s leads to no public signing key", s.url)
+	}
 	return err
 }
 
@@ -102,7 +105,7 @@ func (s *Set) find(ctx context.Context, id string) ([]jose.JSONWebKey, error) {
 	}
 	// After a long idle spell, withdrawn keys must not get one more use; but
 	// while the signer is down, nobody waits for it.
-	fetching, stale := s.fetching, s.err == nil && time.Since(s.fetched) > 2*maxAge
+	fetching, stale := s.fetching, time.Since(s.tried) > 2*maxAge
 	s.mu.Unlock()
 	if fetching == nil || (len(keys) > 0 && !stale) {
 		return keys, nil

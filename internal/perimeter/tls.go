@@ -1,20 +1,22 @@
 package perimeter
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
 	"log/slog"
-	"os"
 	"sync"
 	"time"
+
+	"github.com/parley-a2a/parley/internal/pemfile"
 )
 
 // reloadEvery is how soon a renewed certificate is noticed.
 const reloadEvery = time.Minute
 
 func serverTLS(certFile, keyFile string, askClients bool, log *slog.Logger) (*tls.Config, error) {
-	current, err := tls.LoadX509KeyPair(certFile, keyFile)
+	current, err := readKeyPair(certFile, keyFile)
 	if err != nil {
 		return nil, fmt.Errorf("tls-cert and tls-key: %w", err)
 	}
@@ -25,7 +27,7 @@ func serverTLS(certFile, keyFile string, askClients bool, log *slog.Logger) (*tl
 		defer mu.Unlock()
 		if time.Since(loaded) > reloadEvery {
 			loaded = time.Now()
-			if renewed, err := tls.LoadX509KeyPair(certFile, keyFile); err == nil {
+			if renewed, err := readKeyPair(certFile, keyFile); err == nil {
 				current = renewed
 			} else {
 				log.Warn("the TLS certificate cannot be read again, so the last one stays", "error", err)
@@ -41,8 +43,15 @@ func serverTLS(certFile, keyFile string, askClients bool, log *slog.Logger) (*tl
 	return config, nil
 }
 
+func readKeyPair(certFile, keyFile string) (tls.Certificate, error) {
+	chain, chainErr := pemfile.Read(certFile)
+	key, keyErr := pemfile.Read(keyFile)
+	pair, err := tls.X509KeyPair(chain, key)
+	return pair, cmp.Or(chainErr, keyErr, err)
+}
+
 func readAuthorities(path string) (*x509.CertPool, error) {
-	data, err := os.ReadFile(path)
+	data, err := pemfile.Read(path)
 	if err != nil {
 		return nil, fmt.Errorf("tls-client-ca: %w", err)
 	}
