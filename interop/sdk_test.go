@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/parley-a2a/parley/internal/testissuer"
 	"github.com/parley-a2a/parley/interop/clients"
 	"github.com/parley-a2a/parley/interop/peers"
 )
@@ -22,16 +23,34 @@ func TestOfficialClients(t *testing.T) {
 				env = []string{"PARLEY_API_KEYS=tester:" + key}
 			}
 			server := peers.StartCommand(t, env, "server")
-			witness := clients.New(t, peers.Go, clients.Target{URL: server.URL, Transport: peers.JSONRPC, APIKey: key})
+			witness := clients.New(t, peers.Go, clients.Target{URL: server.URL, Transport: peers.JSONRPC, Secret: key})
 			for _, sdk := range everySDK {
 				for _, transport := range sdk.Transports {
 					t.Run(sdk.Name+"/"+transport, func(t *testing.T) {
 						t.Parallel()
-						runSDKScenarios(t, sdk, clients.Target{URL: server.URL, Transport: transport, APIKey: key}, witness)
+						runSDKScenarios(t, sdk, clients.Target{URL: server.URL, Transport: transport, Secret: key}, witness)
 					})
 				}
 			}
 		})
+	}
+}
+
+// TestOfficialClientsWithTokens has each client send a JWT as the card tells it to.
+func TestOfficialClientsWithTokens(t *testing.T) {
+	t.Parallel()
+	issuer := testissuer.Start(t)
+	server := peers.StartCommand(t, []string{"PARLEY_OIDC_ISSUER=" + issuer.URL, "PARLEY_OIDC_AUDIENCE=" + testissuer.Audience, "PARLEY_OIDC_SCOPES=talk"}, "server")
+	for _, sdk := range everySDK {
+		for _, transport := range sdk.Transports {
+			t.Run(sdk.Name+"/"+transport, func(t *testing.T) {
+				t.Parallel()
+				client := clients.New(t, sdk, clients.Target{URL: server.URL, Transport: transport, Secret: issuer.Token("tester", "talk")})
+				for _, name := range []string{"send and get", "stream"} {
+					t.Run(name, func(t *testing.T) { sdkScenarios[name](newSDKSession(t, sdk, client, nil)) })
+				}
+			})
+		}
 	}
 }
 
@@ -40,12 +59,12 @@ func runSDKScenarios(t *testing.T, sdk peers.SDK, target clients.Target, witness
 	for name, scenario := range sdkScenarios {
 		t.Run(name, func(t *testing.T) { scenario(newSDKSession(t, sdk, client, witness)) })
 	}
-	if target.APIKey == "" {
+	if target.Secret == "" {
 		return
 	}
 	for reason, key := range map[string]string{"needs authentication": "", "key is not valid": "wrong"} {
 		t.Run(reason, func(t *testing.T) {
-			target.APIKey = key
+			target.Secret = key
 			newSDKSession(t, sdk, clients.New(t, sdk, target), nil).refused(sdkText(clients.Send, "hello"), reason)
 		})
 	}

@@ -28,6 +28,13 @@ func (g *Gate) Declare(card *a2av1.AgentCard) error {
 	}
 	for _, s := range g.schemes {
 		card.SecuritySchemes[s.Name] = proto.CloneOf(s.Card)
+		if twin := twinName(s); g.scheme(twin) != nil {
+			return fmt.Errorf("the scheme %q takes the name %q too: change the Name of the other", s.Name, twin)
+		} else if twin != "" {
+			card.SecuritySchemes[twin] = &a2av1.SecurityScheme{Scheme: &a2av1.SecurityScheme_HttpAuthSecurityScheme{
+				HttpAuthSecurityScheme: &a2av1.HTTPAuthSecurityScheme{Scheme: "Bearer", BearerFormat: "JWT", Description: "The token of " + s.Name + "."},
+			}}
+		}
 	}
 	if len(card.SecurityRequirements) == 0 && g.Enforces() {
 		if card.SecurityRequirements = auth.Require(""); g.anonymous {
@@ -43,6 +50,15 @@ func (g *Gate) Declare(card *a2av1.AgentCard) error {
 		}
 	}
 	return nil
+}
+
+// twinName names the plain bearer scheme that stands beside an OpenID Connect one
+// in a card, and is "" for any other. a2a-go's clients send no token for the latter.
+func twinName(s *auth.Scheme) string {
+	if s.Card.GetOpenIdConnectSecurityScheme() == nil {
+		return ""
+	}
+	return s.Name + "Bearer"
 }
 
 // complete adds to each requirement the scopes that its scheme always needs,
@@ -65,6 +81,9 @@ func (g *Gate) complete(card *a2av1.AgentCard, requirements *[]*a2av1.SecurityRe
 			}
 			scopes := slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Scopes, own.GetList()))))
 			requirement.Schemes[name] = &a2av1.StringList{List: scopes}
+			if twin := twinName(s); twin != "" {
+				*requirements = append(*requirements, auth.Require(twin, scopes...)...)
+			}
 			if flow := card.SecuritySchemes[name].GetOauth2SecurityScheme().GetFlows().GetClientCredentials(); flow != nil {
 				offer(flow, scopes)
 			}
@@ -117,6 +136,9 @@ func (g *Gate) AdmitSkill(caller auth.Caller, skills []*a2av1.AgentSkill, id str
 	}
 	for _, skill := range skills {
 		if (!named || skill.Id == id) && !meets(caller, skill.SecurityRequirements) {
+			if !named && caller.Name == "" { // The skill may be the extended card's.
+				return g.Demand("a skill" + hint)
+			}
 			return g.refuse(caller, skill.SecurityRequirements, "the skill "+strconv.Quote(skill.Id)+hint)
 		}
 	}

@@ -97,7 +97,7 @@ func TestChallengesAndCard(t *testing.T) {
 		}
 	}
 	v10 := []string{`"apiKeySecurityScheme":{"location":"header","name":"X-API-Key"}`, issuer.URL + "/.well-known/openid-configuration", `{"schemes":{"jwt":{"list":["agent"]}}}`}
-	for version, wants := range map[string][]string{"1.0": v10, "0.3": append(v10, `"type":"openIdConnect"`, `"in":"header"`, `"security":[{"apiKey":[]},{"jwt":["agent"]}]`)} {
+	for version, wants := range map[string][]string{"1.0": v10, "0.3": append(v10, `"type":"openIdConnect"`, `"in":"header"`, `"security":[{"apiKey":[]},{"jwt":["agent"]},{"jwtBearer":["agent"]}]`)} {
 		card := fetch(t, http.MethodGet, url+"/.well-known/agent-card.json", "", "A2A-Version", version).body
 		for _, want := range wants {
 			if !strings.Contains(card, want) {

@@ -78,8 +78,8 @@ type Target struct {
 	// URL is the origin that serves the card.
 	URL       string `json:"url"`
 	Transport string `json:"transport"`
-	// APIKey is sent, if set, in the way that the card asks for.
-	APIKey string `json:"apiKey,omitempty"`
+	// Secret, an API key or a bearer token, is sent, if set, in the way that the card asks for.
+	Secret string `json:"secret,omitempty"`
 }
 
 // New returns the SDK's client. For an SDK with a compatibility layer, it speaks v0.3.

@@ -41,14 +41,14 @@ func newGo(tb testing.TB, target Target, compat bool) (Client, error) {
 		return nil, err
 	}
 	client, err := a2aclient.NewFromCard(tb.Context(), card, a2aclient.WithDefaultsDisabled(), transports[target.Transport],
-		a2aclient.WithCallInterceptors(&a2aclient.AuthInterceptor{Service: goKey(target.APIKey)}))
+		a2aclient.WithCallInterceptors(&a2aclient.AuthInterceptor{Service: goKey(target.Secret)}))
 	if err != nil {
 		return nil, err
 	}
 	tb.Cleanup(func() { _ = client.Destroy() })
 	typed := map[error]error{a2a.ErrTaskNotFound: ErrTaskNotFound, a2a.ErrTaskNotCancelable: ErrTaskNotCancelable}
 	return func(ctx context.Context, call Call) iter.Seq2[Reply, error] {
-		if target.APIKey != "" {
+		if target.Secret != "" {
 			ctx = a2aclient.AttachSessionID(ctx, "session")
 		}
 		return replies(goCall(ctx, client, call), goReply, typed)

@@ -24,14 +24,14 @@ func newGoV03(tb testing.TB, target Target) (Client, error) {
 		transport = a2aclient.WithGRPCTransport(plaintext)
 	}
 	client, err := a2aclient.NewFromCard(tb.Context(), card, a2aclient.WithDefaultsDisabled(), transport,
-		a2aclient.WithInterceptors(&a2aclient.AuthInterceptor{Service: goV03Key(target.APIKey)}))
+		a2aclient.WithInterceptors(&a2aclient.AuthInterceptor{Service: goV03Key(target.Secret)}))
 	if err != nil {
 		return nil, err
 	}
 	tb.Cleanup(func() { _ = client.Destroy() })
 	typed := map[error]error{a2a.ErrTaskNotFound: ErrTaskNotFound, a2a.ErrTaskNotCancelable: ErrTaskNotCancelable}
 	return func(ctx context.Context, call Call) iter.Seq2[Reply, error] {
-		if target.APIKey != "" {
+		if target.Secret != "" {
 			ctx = a2aclient.WithSessionID(ctx, "session")
 		}
 		return replies(goV03Call(ctx, client, call), goV03Reply, typed)

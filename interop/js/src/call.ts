@@ -3,7 +3,7 @@
 export interface Target {
   url: string;
   transport: string;
-  apiKey?: string;
+  secret?: string;
 }
 
 export interface Call {

@@ -10,7 +10,7 @@ export async function connect(target: Target): Promise<Client> {
   const transports = [new JsonRpcTransportFactory(), new RestTransportFactory(), new GrpcTransportFactory()];
   const factory = new ClientFactory({ transports: transports.filter((t) => t.protocolName === target.transport) });
   const client = await factory.createFromAgentCard(card);
-  const serviceParameters = credentials(card, target.apiKey);
+  const serviceParameters = credentials(card, target.secret);
 
   return async function* (call, signal) {
     const options = { signal, serviceParameters };
@@ -43,11 +43,12 @@ export async function connect(target: Target): Promise<Client> {
   };
 }
 
-/** Puts the key in the header that the card's requirements name. */
+/** Puts the key or token in the header that the card's requirements name. */
 function credentials(card: a2a.AgentCard, key?: string): Record<string, string> {
   for (const name of (card.security ?? []).flatMap(Object.keys)) {
     const scheme = card.securitySchemes?.[name];
     if (key && scheme?.type === "apiKey" && scheme.in === "header") return { [scheme.name]: key };
+    if (key && scheme?.type === "http") return { Authorization: `Bearer ${key}` };
   }
   return {};
 }

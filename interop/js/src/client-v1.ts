@@ -19,7 +19,7 @@ export async function connect(target: Target, compat: boolean): Promise<Client> 
   const factory = new ClientFactory({ transports: transports.filter((t) => t.protocolName === target.transport) });
   const client = await factory.createFromAgentCard(card);
   if (client.protocolVersion !== (compat ? "0.3" : "1.0")) throw new Error(`chose version ${client.protocolVersion}`);
-  const serviceParameters = credentials(card, target.apiKey);
+  const serviceParameters = credentials(card, target.secret);
 
   return async function* (call, signal) {
     const options = { signal, serviceParameters };
@@ -54,13 +54,14 @@ export async function connect(target: Target, compat: boolean): Promise<Client> 
   };
 }
 
-/** Puts the key in the header that the card's requirements name. */
+/** Puts the key or token in the header that the card's requirements name. */
 function credentials(card: a2a.AgentCard, key?: string): Record<string, string> {
   for (const name of (card.securityRequirements ?? []).flatMap((r) => Object.keys(r.schemes))) {
     const scheme = card.securitySchemes[name]?.scheme;
     if (key && scheme?.$case === "apiKeySecurityScheme" && scheme.value.location === "header") {
       return { [scheme.value.name]: key };
     }
+    if (key && scheme?.$case === "httpAuthSecurityScheme") return { Authorization: `Bearer ${key}` };
   }
   return {};
 }
