@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/parley-a2a/parley/a2a"
@@ -20,6 +21,8 @@ func (s *Server) checkExposure(o *options) error {
 			"(such as PARLEY_API_KEYS=name:key), or else --allow-anonymous or parley.WithAnonymous()")
 	case !s.service.Local && s.settings.PublicURL == "" && s.perimeter.Signer != nil:
 		return errors.New("signed cards need public-url: without it, a caller's Host header would choose the URLs that are signed")
+	case slices.Contains(s.settings.CORSOrigins, "*") && !s.settings.AllowAnonymous && !s.perimeter.Gate.Enforces():
+		return errors.New("cors-origins * lets any web page drive this server: name the origins, or set authentication or allow-anonymous")
 	case own && o.listener == nil && s.perimeter.TLS == nil && s.perimeter.Gate.WantsCertificates():
 		return errors.New("mutual TLS needs tls-cert and tls-key")
 	case !own && s.perimeter.TLS != nil:
@@ -29,12 +32,17 @@ func (s *Server) checkExposure(o *options) error {
 }
 
 // checkLocal keeps web pages from driving a local server, directly or through a
-// name of theirs that resolves to it.
+// name of theirs that resolves to it, and notices a proxy that has opened it to others.
 func (s *Server) checkLocal(r *http.Request) error {
 	name := strings.TrimSuffix(strings.ToLower(hostname(r.Host)), ".")
 	if name != "localhost" && !strings.HasSuffix(name, ".localhost") {
 		if addr, err := netip.ParseAddr(name); err != nil || !addr.IsLoopback() {
 			return a2a.Errorf(a2a.ErrPermissionDenied, "this server is local, and does not answer to the Host %.100q: give it a public URL", r.Host)
+		}
+	}
+	for client := range strings.SplitSeq(strings.Join(r.Header["X-Forwarded-For"], ","), ",") {
+		if addr, err := netip.ParseAddr(strings.TrimSpace(client)); err == nil && !addr.IsLoopback() {
+			return a2a.Errorf(a2a.ErrPermissionDenied, "this server is local, and does not answer other machines through a proxy: give it a public URL")
 		}
 	}
 	if origin := r.Header.Get("Origin"); origin != "" && origin != scheme(r)+"://"+r.Host && !s.perimeter.AllowsOrigin(r) {
@@ -49,8 +57,8 @@ func (v *visit) admit(w http.ResponseWriter, r *http.Request, next http.Handler)
 	ctx, err := s.perimeter.Admit(card.WithSite(r.Context(), &v.site), r, &v.share)
 	defer v.share.Body.Release()
 	// The handler checks the calls of A2A, which may name their agent in the body.
-	if h := s.hosts[v.site.Tenant]; err == nil && next == h.routes {
-		err = s.perimeter.Gate.Admit(call.Caller(ctx), h.Card)
+	if route, ok := next.(ofAgent); ok && err == nil {
+		err = s.perimeter.Gate.Admit(call.Caller(ctx), route.card)
 	}
 	if err != nil {
 		s.reject(w, r, err)

@@ -33,6 +33,13 @@ type routes struct {
 // An open handler serves anyone. All others need a caller whom the server admits.
 type open struct{ http.Handler }
 
+// An ofAgent handler serves only callers who meet a card's requirements.
+type ofAgent struct {
+	http.Handler
+
+	card *Card
+}
+
 func (s *Server) newRoutes() routes {
 	e := edge.New(&s.service, edge.Options{
 		MaxBody: int64(s.settings.MaxBody), KeepAlive: s.settings.KeepAlive, Logger: s.logger, Ready: s.ready, Observe: s.observeCall(),
@@ -144,12 +151,12 @@ func (v *visit) match(path string) http.Handler {
 	case path == signing.KeysPath && s.perimeter.Signer != nil:
 		return open{s.perimeter.Signer}
 	case path == metricsPath && s.perimeter.Metrics != nil:
-		return s.perimeter.Metrics
+		return ofAgent{s.perimeter.Metrics, s.hosts[""].Card}
 	}
 	if mux := s.hosts[v.site.Tenant].routes; mux != nil {
 		probe := &http.Request{Method: v.request.Method, Host: v.request.Host, URL: &url.URL{Path: path}}
 		if _, pattern := mux.Handler(probe); pattern != "" {
-			return mux
+			return ofAgent{mux, s.hosts[v.site.Tenant].Card}
 		}
 	}
 	return nil

@@ -30,6 +30,8 @@ const (
 	startTimeout = time.Minute
 	// lingerTimeout is how long replies and webhooks get after the last turn.
 	lingerTimeout = 2 * time.Second
+	// Running turns hold this many later messages, of one caller and of all.
+	maxJoined, maxTotalJoined = 20_000, 100_000
 )
 
 // A Server serves one agent or several. It is an [http.Handler] that may be
@@ -87,6 +89,7 @@ func (s *Server) configure(o *options) (err error) {
 		Agents: map[string]*handler.Agent{}, Settings: &s.settings, Gate: s.perimeter.Gate, SignCard: s.signMessage(),
 		Turns:   limit.Slots{What: "running turns", PerCaller: s.settings.MaxTurns, Total: s.settings.MaxTotalTurns},
 		Streams: limit.Slots{What: "open streams", PerCaller: s.settings.MaxStreams, Total: s.settings.MaxTotalStreams},
+		Joined:  limit.Slots{What: "messages in running turns", PerCaller: maxJoined, Total: maxTotalJoined},
 	}
 	for i, spec := range o.agents {
 		if i > 0 && !usableTenant(spec.tenant) {

@@ -42,6 +42,8 @@ const (
 	ErrTooLarge         Code = -31413
 	ErrRateLimited      Code = -31429
 	ErrUnavailable      Code = -31503
+	// ErrOverloaded is the 503 of a server that is full, and so did nothing.
+	ErrOverloaded Code = -31529
 )
 
 // The gRPC status codes that errors map to.
@@ -83,6 +85,7 @@ var codes = map[Code]codeInfo{
 	ErrTooLarge:                       {"REQUEST_TOO_LARGE", "request is too large", http.StatusRequestEntityTooLarge, grpcResourceExhausted},
 	ErrRateLimited:                    {"RATE_LIMITED", "too many requests", http.StatusTooManyRequests, grpcResourceExhausted},
 	ErrUnavailable:                    {"UNAVAILABLE", "agent is unavailable", http.StatusServiceUnavailable, grpcUnavailable},
+	ErrOverloaded:                     {"OVERLOADED", "agent is overloaded", http.StatusServiceUnavailable, grpcResourceExhausted},
 }
 
 // info treats a code of another server's own as an internal error.

@@ -30,7 +30,7 @@ type backoff struct {
 // the request is repeatable, only a failure from before the agent acted will do.
 func (b *backoff) again(ctx context.Context, err error, repeatable bool) bool {
 	unsent := neverConnected(err)
-	if !transient(err) || !repeatable && !unsent && !errors.Is(err, a2a.ErrRateLimited) {
+	if !transient(err) || !repeatable && !unsent && !overLimit(err) {
 		return false
 	}
 	if b.lostAt.IsZero() && !unsent && errors.Is(err, ErrUnreachable) {
@@ -67,7 +67,7 @@ func (b *backoff) wait(ctx context.Context, least time.Duration) bool {
 // transient reports whether the same request might succeed later.
 func transient(err error) bool {
 	if !errors.Is(err, ErrUnreachable) {
-		return errors.Is(err, a2a.ErrUnavailable) || errors.Is(err, a2a.ErrRateLimited)
+		return errors.Is(err, a2a.ErrUnavailable) || overLimit(err)
 	}
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
 		return !dns.IsNotFound
@@ -78,6 +78,11 @@ func transient(err error) bool {
 	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
 	return !badCertificate && !notTLS && !errors.Is(err, http.ErrSchemeMismatch)
+}
+
+// overLimit reports a refusal by one of the agent's limits, which comes before it acts.
+func overLimit(err error) bool {
+	return errors.Is(err, a2a.ErrRateLimited) || errors.Is(err, a2a.ErrOverloaded)
 }
 
 func neverConnected(err error) bool {

@@ -43,8 +43,8 @@ func TestOverloadUnderAMemoryCap(t *testing.T) {
 		return `{"message":{"messageId":"a","role":"ROLE_USER","parts":[` + parts + `]}}`
 	}
 	list := func(n int) string { return message(`{"data":[` + strings.Repeat("{},", n) + `0]}`) }
-	o.flood("large texts", 100, "/message:send", message(`{"text":"/slow 1"},{"text":"`+strings.Repeat("x", 7<<20)+`"}`), 200, 503)
-	o.flood("long lists", 40, "/message:send", list(200_000), 200, 503)
+	o.flood("large texts", 100, "/message:send", message(`{"text":"/slow 1"},{"text":"`+strings.Repeat("x", 7<<20)+`"}`), 200, 429)
+	o.flood("long lists", 40, "/message:send", list(200_000), 200, 429)
 	o.flood("body size", 20, "/message:send", message(`{"text":"`+strings.Repeat("x", 80<<20)+`"}`), 413)
 	o.flood("values", 1, "/message:send", list(2_500_000), 413)
 	o.flood("nesting", 5, "/message:send", message(`{"data":`+strings.Repeat("[", 10_000)+strings.Repeat("]", 10_000)+"}"), 400)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/parley-a2a/parley"
 	"github.com/parley-a2a/parley/a2a"
+	"github.com/parley-a2a/parley/auth"
 	"github.com/parley-a2a/parley/client"
 	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
 	"github.com/parley-a2a/parley/parleytest"
@@ -132,4 +134,59 @@ func TestPrometheus(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestMetricsNeedWhatTheCardRequires(t *testing.T) {
+	t.Parallel()
+	server := parleytest.NewServer(t, &parley.Card{Name: "Bank", SecurityRequirements: auth.Require("", "bank")}, failing, parley.WithSetting("metrics", "true"),
+		parley.WithAuth(auth.APIKeys(auth.Key{Name: "ann", Secret: "a", Scopes: []string{"bank"}}, auth.Key{Name: "bob", Secret: "b"})))
+	for key, want := range map[string]int{"a": http.StatusOK, "b": http.StatusForbidden} {
+		req, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, parleytest.URL+"/metrics", nil)
+		req.Header.Set("X-API-Key", key)
+		resp, err := server.HTTPClient().Do(req)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _ = resp.Body.Close(); resp.StatusCode != want {
+			t.Errorf("key %s: got %d, want %d", key, resp.StatusCode, want)
+		}
+	}
+}
+
+//nolint:paralleltest // It reads the whole process's allocations.
+func TestOffAllocatesNothing(t *testing.T) {
+	defer func(rate int) { runtime.MemProfileRate = rate }(runtime.MemProfileRate)
+	runtime.MemProfileRate = 1
+	for _, metrics := range []string{"false", "true"} {
+		c := parleytest.NewServer(t, nil, failing, parley.WithSetting("metrics", metrics)).Client()
+		before := telemetryAllocations()
+		for range 10 {
+			if _, err := c.SendMessage(t.Context(), client.NewRequest(a2a.Text("hello"))); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if n := telemetryAllocations() - before; (n > 0) != (metrics == "true") {
+			t.Errorf("metrics %s: %d allocations in ten sends", metrics, n)
+		}
+	}
+}
+
+// telemetryAllocations counts the objects that telemetry's code has ever allocated.
+func telemetryAllocations() (n int64) {
+	for range 3 { // The profile lags by two cycles.
+		runtime.GC()
+	}
+	size, _ := runtime.MemProfile(nil, true)
+	records := make([]runtime.MemProfileRecord, size+100)
+	size, _ = runtime.MemProfile(records, true)
+	for _, record := range records[:size] {
+		for frames, more := runtime.CallersFrames(record.Stack()), true; more; {
+			var frame runtime.Frame
+			if frame, more = frames.Next(); strings.Contains(frame.Function, "internal/observe") || strings.Contains(frame.Function, "opentelemetry") {
+				n += record.AllocObjects
+				break
+			}
+		}
+	}
+	return n
 }

@@ -78,7 +78,7 @@ func (c *connection) failureOf(err error) *failure {
 		f.Code, f.Hint = codeAuthFailed, "check that the credentials are right and have not expired; the agent takes "+c.credentialFlags()
 	case errors.Is(err, a2a.ErrPermissionDenied):
 		f.Code, f.Hint = codeAuthFailed, "use credentials that allow this"
-	case errors.Is(err, a2a.ErrUnavailable):
+	case errors.Is(err, a2a.ErrUnavailable), errors.Is(err, a2a.ErrOverloaded):
 		f.Code, f.Hint = codeUnreachable, "try again later"
 	case errors.Is(err, a2a.ErrTaskNotFound):
 		f.Hint = "check the id; only the caller that made a task can see it"

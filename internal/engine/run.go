@@ -54,6 +54,7 @@ type Run struct {
 	writing      int64        // the last entry of the write under way
 	input        *logv1.Input // of the turn; nil once its agent has returned
 	read         int          // how many of the state's inputs the turn has had
+	joined       []Quota      // taken for the messages sent to it
 }
 
 // An Outcome is how a turn ends.
@@ -131,6 +132,9 @@ func (r *Run) stop(cause error) {
 	}
 	if r.feed.run == r {
 		r.feed.run = nil
+	}
+	for _, quota := range r.joined {
+		quota.Release()
 	}
 	r.cancel(cause)
 	r.feed.wake()

@@ -44,6 +44,9 @@ type Send struct {
 	Admit func() error
 	// Quota, if not nil, is taken if the message starts a run, until that ends.
 	Quota Quota
+	// Joining, if not nil, is taken instead if the message goes to a run of this
+	// process, which keeps it in memory to its end.
+	Joining Quota
 }
 
 // A Quota limits the runs that senders start.
@@ -218,17 +221,19 @@ func (f *feed) deliver(send *Send) (accepted, error) {
 	f.mu.Lock()
 	w, err := f.prepareInput(send)
 	f.mu.Unlock()
-	if err == nil && w.NextEpoch {
-		err = send.Quota.Take()
-	}
 	if err != nil {
+		return accepted{}, err
+	}
+	quota := send.Quota
+	if !w.NextEpoch {
+		quota = cmp.Or[Quota](send.Joining, noQuota{})
+	}
+	if err := quota.Take(); err != nil {
 		return accepted{}, err
 	}
 	seq, err := f.commit(w)
 	if err != nil {
-		if w.NextEpoch {
-			send.Quota.Release()
-		}
+		quota.Release()
 		return accepted{}, err
 	}
 	a := accepted{feed: f, seq: seq}
@@ -237,8 +242,13 @@ func (f *feed) deliver(send *Send) (accepted, error) {
 	if send.Mode == Streaming && f.state.seq == seq {
 		a.first, a.reader = f.state.fold.Task(), f.follow(seq)
 	}
-	if w.NextEpoch {
-		f.start(&Run{epoch: w.Epoch + 1, quota: send.Quota, eager: send.Mode != Blocking}, send.Input)
+	switch {
+	case w.NextEpoch:
+		f.start(&Run{epoch: w.Epoch + 1, quota: quota, eager: send.Mode != Blocking}, send.Input)
+	case f.run != nil:
+		f.run.joined = append(f.run.joined, quota)
+	default:
+		quota.Release()
 	}
 	return a, nil
 }

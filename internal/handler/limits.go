@@ -2,10 +2,13 @@ package handler
 
 import (
 	"context"
+	"slices"
 	"sync"
 
+	"github.com/parley-a2a/parley/a2a"
 	"github.com/parley-a2a/parley/internal/call"
 	"github.com/parley-a2a/parley/internal/limit"
+	"github.com/parley-a2a/parley/store"
 )
 
 // limited opens a stream that holds one of the caller's slots until it is closed.
@@ -53,4 +56,59 @@ func (q *turnQuota) Take() error {
 func (q *turnQuota) Release() {
 	q.share.Body.Release()
 	q.slots.Release(q.share.Caller)
+}
+
+// reserveWebhook keeps a place for a webhook among its task's until done, by
+// when it must be in the store.
+func (s *Service) reserveWebhook(ctx context.Context, t target, taskID, id string) (done func(), err error) {
+	most := s.Settings.MaxWebhooks
+	if most == 0 {
+		return func() {}, nil
+	}
+	// In this order, an earlier webhook is in one list or the other.
+	ids, done := s.arriving.add(taskKey{t.scope, taskID}, id)
+	stored, err := t.Engine.Webhooks(ctx, t.scope, taskID)
+	for _, config := range stored {
+		if config.Id == id {
+			return done, nil
+		}
+		ids = append(ids, config.Id)
+	}
+	if slices.Sort(ids); err == nil && len(slices.Compact(ids)) > most {
+		err = a2a.Errorf(a2a.ErrRateLimited, "task %s has %d push notification configs already", taskID, most)
+	}
+	if err != nil {
+		done()
+		return nil, err
+	}
+	return done, nil
+}
+
+type taskKey struct {
+	scope store.Scope
+	id    string
+}
+
+// arrivals are the ids of the webhooks that are on their way to the store.
+type arrivals struct {
+	mu  sync.Mutex
+	ids map[taskKey][]string
+}
+
+// add returns all of a task's, the new one included.
+func (a *arrivals) add(task taskKey, id string) (ids []string, remove func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.ids == nil {
+		a.ids = map[taskKey][]string{}
+	}
+	a.ids[task] = append(a.ids[task], id)
+	return slices.Clone(a.ids[task]), func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		i := slices.Index(a.ids[task], id)
+		if a.ids[task] = slices.Delete(a.ids[task], i, i+1); len(a.ids[task]) == 0 {
+			delete(a.ids, task)
+		}
+	}
 }

@@ -14,6 +14,11 @@ import (
 	"github.com/parley-a2a/parley/internal/limit"
 )
 
+// minSharedKey is the length of the shortest idempotency key that anonymous callers
+// share. A stranger might choose a shorter one too, and be given the task, so it
+// holds only for its sender's address.
+const minSharedKey = 20
+
 // SendMessage starts or continues a task.
 func (s *Service) SendMessage(ctx context.Context, req *a2av1.SendMessageRequest) (*a2av1.SendMessageResponse, error) {
 	mode := engine.Blocking
@@ -45,8 +50,18 @@ func (s *Service) send(ctx context.Context, req *a2av1.SendMessageRequest, mode 
 	}
 	send := &engine.Send{Scope: t.scope, Mode: mode, Input: &logv1.Input{Request: req, Extensions: t.info.Active, TraceParent: s.Observer.Parent(ctx)}}
 	send.Quota = &turnQuota{&s.Turns, limit.ShareOf(ctx)}
+	if req.Message.TaskId != "" {
+		send.Joining = &turnQuota{&s.Joined, limit.ShareOf(ctx)}
+	}
 	if err := s.prepare(ctx, t, send); err != nil {
 		return engine.Answer{}, err
+	}
+	if send.Webhook != nil && req.Message.TaskId != "" {
+		done, err := s.reserveWebhook(ctx, t, req.Message.TaskId, send.Webhook.Config.Id)
+		if err != nil {
+			return engine.Answer{}, err
+		}
+		defer done()
 	}
 	answer, err := t.Engine.Send(ctx, send)
 	if answer.Task != nil && req.Configuration != nil {
@@ -84,7 +99,7 @@ func (s *Service) prepare(ctx context.Context, t target, send *engine.Send) (err
 	if send.Input.Caller, err = call.StoreCaller(call.Caller(ctx)); err != nil {
 		return err
 	}
-	s.setKey(t, send)
+	s.setKey(ctx, t, send)
 	return nil
 }
 
@@ -105,13 +120,16 @@ func (s *Service) checkMessage(t target, message *a2a.Message) error {
 
 // setKey gives a send its idempotency key, if it has one. The digest covers what
 // the agent is given to act on, and not how the caller waits for the answer.
-func (s *Service) setKey(t target, send *engine.Send) {
+func (s *Service) setKey(ctx context.Context, t target, send *engine.Send) {
 	req, key := send.Input.Request, t.info.Header.Get("Idempotency-Key")
 	if key == "" && s.Settings.MessageIDAsKey {
 		key = req.Message.MessageId
 	}
 	if key == "" {
 		return
+	}
+	if len(key) < minSharedKey && !s.MayList(t.scope) {
+		key = limit.ShareOf(ctx).Caller + "\x00" + key
 	}
 	// Unlike protobuf's bytes, the JSON of equal messages is equal in every release.
 	content := &a2av1.SendMessageRequest{Message: req.Message, Metadata: req.Metadata}

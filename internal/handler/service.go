@@ -51,11 +51,13 @@ type Service struct {
 	// Local reports that every caller is on this machine.
 	Local bool
 
-	Gate           *gate.Gate
-	Turns, Streams limit.Slots
-	Observer       *observe.Observer
+	Gate                   *gate.Gate
+	Turns, Streams, Joined limit.Slots
+	Observer               *observe.Observer
 	// SignCard, if not nil, returns a card with its signatures.
 	SignCard func(*a2av1.AgentCard, call.Version) (*a2av1.AgentCard, error)
+
+	arriving arrivals
 }
 
 // A target is the agent that a call is for, and the tasks that it may reach.

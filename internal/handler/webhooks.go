@@ -10,6 +10,7 @@ import (
 	"github.com/parley-a2a/parley/a2a"
 	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
 	logv1 "github.com/parley-a2a/parley/gen/parley/log/v1"
+	"github.com/parley-a2a/parley/internal/limit"
 )
 
 // maxWebhookBytes bounds a config, all of which goes into every request.
@@ -23,8 +24,13 @@ func (s *Service) CreateTaskPushNotificationConfig(ctx context.Context, req *pus
 	if err != nil {
 		return nil, err
 	}
-	webhook, err := s.webhook(ctx, t, req.TaskId, req)
+	webhook, err := s.webhook(ctx, t, req)
+	if err != nil {
+		return nil, err
+	}
+	done, err := s.reserveWebhook(ctx, t, req.TaskId, req.Id)
 	if err == nil {
+		defer done()
 		err = t.Engine.PutWebhook(ctx, t.scope, req.TaskId, webhook)
 	}
 	if err != nil {
@@ -123,11 +129,11 @@ func (s *Service) messageWebhook(ctx context.Context, t target, taskID string, c
 			config.Id = others[i].Id
 		}
 	}
-	return s.webhook(ctx, t, taskID, config)
+	return s.webhook(ctx, t, config)
 }
 
-// webhook checks a config for a task, which is "" if it is yet to be made.
-func (s *Service) webhook(ctx context.Context, t target, taskID string, config *pushConfig) (*logv1.Webhook, error) {
+// webhook checks a config, and gives it an id if it has none.
+func (s *Service) webhook(ctx context.Context, t target, config *pushConfig) (*logv1.Webhook, error) {
 	if !t.Card.Capabilities.GetPushNotifications() {
 		return nil, a2a.ErrPushNotificationNotSupported
 	}
@@ -137,17 +143,8 @@ func (s *Service) webhook(ctx context.Context, t target, taskID string, config *
 	if config.Id == "" {
 		config.Id = a2a.NewID()
 	}
-	if limit := s.Settings.MaxWebhooks; limit > 0 && taskID != "" {
-		others, err := t.Engine.Webhooks(ctx, t.scope, taskID)
-		if err != nil {
-			return nil, err
-		}
-		if len(others) >= limit && !slices.ContainsFunc(others, func(c *pushConfig) bool { return c.Id == config.Id }) {
-			return nil, a2a.Errorf(a2a.ErrRateLimited, "task %s has %d push notification configs already", taskID, limit)
-		}
-	}
 	config.Tenant = t.scope.Tenant
-	return &logv1.Webhook{Config: config, Version: string(t.info.Version), TraceParent: s.Observer.Parent(ctx)}, nil
+	return &logv1.Webhook{Config: config, Version: string(t.info.Version), TraceParent: s.Observer.Parent(ctx), Caller: limit.ShareOf(ctx).Caller}, nil
 }
 
 func (s *Service) checkWebhook(config *pushConfig) error {

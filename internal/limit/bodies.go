@@ -3,6 +3,7 @@ package limit
 import (
 	"io"
 	"net/http"
+	"sync"
 	"sync/atomic"
 
 	"github.com/parley-a2a/parley/a2a"
@@ -26,29 +27,53 @@ type Budget struct {
 	Weight int64
 	Values int
 
-	used atomic.Int64
+	mu   sync.Mutex
+	used int64
+	held map[string]int64 // by caller
 }
 
 // Meter returns a body that counts what is read from r's, or nil if there is
 // no need. Reading it fails when the budget runs out; a request that is known
 // not to fit is refused unread.
-func (b *Budget) Meter(r *http.Request) (*Body, error) {
+func (b *Budget) Meter(caller string, r *http.Request) (*Body, error) {
 	if r.ContentLength >= 0 && r.ContentLength <= freeLength && r.Header["Grpc-Encoding"] == nil {
 		return nil, nil //nolint:nilnil // A nil Body works.
 	}
-	if owed := r.ContentLength - freeWeight; owed > 0 && !b.fits(b.used.Load()+owed, owed) {
-		return nil, errBudget()
+	if owed := r.ContentLength - freeWeight; owed > 0 {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if err := b.room(caller, 0, owed); err != nil {
+			return nil, err
+		}
 	}
-	body := &Body{ReadCloser: r.Body, budget: b}
+	body := &Body{ReadCloser: r.Body, budget: b, caller: caller}
 	body.holders.Store(1)
 	return body, nil
 }
 
-// fits lets in a request that is alone, however small the budget.
-func (b *Budget) fits(used, own int64) bool { return b.Weight == 0 || used <= b.Weight || used <= own }
+// room refuses more weight for a request that has own already. One caller must
+// leave a quarter to the others, and a request that is alone always fits.
+func (b *Budget) room(caller string, own, more int64) error {
+	switch held := b.held[caller]; {
+	case b.Weight == 0:
+	case held > own && held+more > b.Weight-b.Weight/4:
+		return refuse(a2a.ErrRateLimited, "the caller has too many large requests under way")
+	case b.used > own && b.used+more > b.Weight:
+		return refuse(a2a.ErrOverloaded, "the server is working on too many large requests")
+	}
+	return nil
+}
 
-func errBudget() error {
-	return refuse(a2a.ErrUnavailable, "the server is working on too many large requests")
+// charge changes a body's share, with mu held.
+func (b *Budget) charge(body *Body, by int64) {
+	if b.held == nil {
+		b.held = map[string]int64{}
+	}
+	body.charged.Add(by)
+	b.used += by
+	if b.held[body.caller] += by; b.held[body.caller] == 0 {
+		delete(b.held, body.caller)
+	}
 }
 
 // A Body is a request's share of a [Budget]. A nil one has none.
@@ -56,6 +81,7 @@ type Body struct {
 	io.ReadCloser
 
 	budget  *Budget
+	caller  string
 	read    int64
 	charged atomic.Int64
 	holders atomic.Int32
@@ -79,11 +105,19 @@ func (b *Body) weigh(size, values int) error {
 }
 
 func (b *Body) grow(weight int64) error {
-	if owed := weight - freeWeight - b.charged.Load(); owed > 0 && !b.budget.fits(b.budget.used.Add(owed), b.charged.Add(owed)) {
-		b.budget.used.Add(-b.charged.Swap(0)) // At once, so that its rivals can finish.
-		return errBudget()
+	own := b.charged.Load()
+	owed := weight - freeWeight - own
+	if owed <= 0 {
+		return nil
 	}
-	return nil
+	b.budget.mu.Lock()
+	defer b.budget.mu.Unlock()
+	err := b.budget.room(b.caller, own, owed)
+	if err != nil {
+		owed = -b.charged.Load() // At once, so that its rivals can finish.
+	}
+	b.budget.charge(b, owed)
+	return err
 }
 
 // Hold keeps the share until one more [Body.Release]: a turn outlives its request.
@@ -95,7 +129,9 @@ func (b *Body) Hold() {
 
 // Release returns the share, once nothing else holds it.
 func (b *Body) Release() {
-	if b != nil && b.holders.Add(-1) == 0 {
-		b.budget.used.Add(-b.charged.Swap(0))
+	if b != nil && b.holders.Add(-1) == 0 && b.charged.Load() > 0 {
+		b.budget.mu.Lock()
+		defer b.budget.mu.Unlock()
+		b.budget.charge(b, -b.charged.Load())
 	}
 }

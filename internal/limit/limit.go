@@ -75,7 +75,7 @@ func (s *Slots) Take(caller string) error {
 	case s.PerCaller > 0 && s.held[caller] >= s.PerCaller:
 		return refuse(a2a.ErrRateLimited, "a caller may have at most %d %s", s.PerCaller, s.What)
 	case s.Total > 0 && s.total >= s.Total:
-		return refuse(a2a.ErrUnavailable, "the server has its limit of %d %s", s.Total, s.What)
+		return refuse(a2a.ErrOverloaded, "the server has its limit of %d %s", s.Total, s.What)
 	case s.held == nil:
 		s.held = map[string]int{}
 	}

@@ -53,29 +53,29 @@ func count(value any) (n int) {
 func TestBudgetIsGivenBack(t *testing.T) {
 	t.Parallel()
 	budget := &Budget{Weight: 100 << 10}
-	read := func(size int) (*Body, error) {
+	read := func(caller string, size int) (*Body, error) {
 		r := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(strings.Repeat("x", size)))
 		r.ContentLength = -1
-		body, err := budget.Meter(r)
+		body, err := budget.Meter(caller, r)
 		if err == nil {
 			_, err = io.ReadAll(body)
 		}
 		return body, err
 	}
-	held, err := read(80 << 10)
-	refused, overload := read(80 << 10)
-	small, smallErr := read(freeWeight)
-	if err != nil || smallErr != nil || !errors.Is(overload, a2a.ErrUnavailable) {
+	held, err := read("ann", 80<<10)
+	refused, overload := read("bob", 80<<10)
+	small, smallErr := read("ann", freeWeight)
+	if err != nil || smallErr != nil || !errors.Is(overload, a2a.ErrOverloaded) {
 		t.Fatal(err, overload, smallErr)
 	}
 	held.Hold()
 	for _, body := range []*Body{held, refused, small} {
 		body.Release()
 	}
-	if got := budget.used.Load(); got != 80<<10-freeWeight {
+	if got := budget.used; got != 80<<10-freeWeight {
 		t.Errorf("a held body weighs %d", got)
 	}
-	if held.Release(); budget.used.Load() != 0 {
-		t.Errorf("%d is still in use", budget.used.Load())
+	if held.Release(); budget.used != 0 || len(budget.held) != 0 {
+		t.Errorf("%d is still in use", budget.used)
 	}
 }

@@ -6,7 +6,10 @@ import (
 	"io"
 	"iter"
 	"net"
+	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,6 +19,8 @@ import (
 	"github.com/parley-a2a/parley/a2a"
 	"github.com/parley-a2a/parley/client"
 	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
+	"github.com/parley-a2a/parley/store"
+	"github.com/parley-a2a/parley/store/memory"
 )
 
 const threeCallers = "ann:a,bob:b,cy:c"
@@ -63,7 +68,7 @@ func TestRunningTurns(t *testing.T) {
 		wantOverload(t, "a second turn", errOf(ann.SendMessage(t.Context(), say("hello"))), a2a.ErrRateLimited)
 		wantRefusal(t, url, 429, "Retry-After", "1", "X-API-Key", "a")
 		send(t, bob, background("hold"))
-		wantOverload(t, "a full server", errOf(cy.SendMessage(t.Context(), say("hello"))), a2a.ErrUnavailable)
+		wantOverload(t, "a full server", errOf(cy.SendMessage(t.Context(), say("hello"))), a2a.ErrOverloaded)
 		wantRefusal(t, url, 503, "Retry-After", "1", "X-API-Key", "c")
 		if send(t, ann, hold, key).Id != running.Id || send(t, ann, followUp(running.Id)).Status.State != a2a.StateCompleted {
 			t.Error("accepted work did not go on")
@@ -115,10 +120,80 @@ func TestMemoryForBodies(t *testing.T) {
 		wantErr(t, "over max-body", errOf(c.SendMessage(t.Context(), large(401))), a2a.ErrTooLarge)
 		var running *a2av1.SendMessageResponse
 		eventually(t, "alone, above the budget", func() (err error) { running, err = c.SendMessage(t.Context(), large(300)); return err })
-		wantOverload(t, "while a turn holds the budget", errOf(c.SendMessage(t.Context(), large(100))), a2a.ErrUnavailable)
+		wantOverload(t, "while a turn holds the budget", errOf(c.SendMessage(t.Context(), large(100))), a2a.ErrRateLimited)
 		send(t, c, followUp(running.GetTask().Id))
 		eventually(t, "after the turn", func() error { return errOf(c.SendMessage(t.Context(), large(100))) })
 	})
+}
+
+func TestOneCallerLeavesMemoryForOthers(t *testing.T) {
+	t.Parallel()
+	eachSurface(t, func(t *testing.T, s surface) {
+		url := listenAs(t, &parley.Card{Name: "Holder"}, holder, settings("api-keys", threeCallers, "max-body-memory", "400KiB")...).URL()
+		hold := func(key string) error { // It weighs 91 KiB.
+			return errOf(s.dial(t, url, client.WithAPIKey(key)).SendMessage(t.Context(), background(strings.Repeat("x", 98<<10))))
+		}
+		check(t, errors.Join(hold("a"), hold("a"), hold("a")))
+		wantOverload(t, "above three quarters", hold("a"), a2a.ErrRateLimited)
+		wantErr(t, "another caller", hold("b"), nil)
+		wantOverload(t, "a full server", hold("c"), a2a.ErrOverloaded)
+	})
+}
+
+func TestMessagesToARunningTurnKeepTheirWeight(t *testing.T) {
+	t.Parallel()
+	eachSurface(t, func(t *testing.T, s surface) {
+		c := s.dial(t, listen(t, settings("max-body-memory", "300KiB")...).URL())
+		running, large := send(t, c, background("/slow 3600")).Id, func(task string) error {
+			req := background(strings.Repeat("x", 98<<10))
+			req.Message.TaskId = task
+			return errOf(c.SendMessage(t.Context(), req))
+		}
+		check(t, errors.Join(large(running), large(running)))
+		wantOverload(t, "a third unread message", large(running), a2a.ErrRateLimited)
+		check(t, errOf(c.CancelTask(t.Context(), &a2av1.CancelTaskRequest{Id: running})))
+		running = send(t, c, background("/slow 3600")).Id
+		for range 2 {
+			eventually(t, "after the turn", func() error { return large(running) })
+		}
+	})
+}
+
+// A slowList gives calls time to count a task's webhooks before any has added one.
+type slowList struct{ store.Store }
+
+func (s slowList) ListHooks(ctx context.Context, agent, taskID string) ([]store.Hook, error) {
+	defer time.Sleep(200 * time.Millisecond)
+	return s.Store.ListHooks(ctx, agent, taskID)
+}
+
+func TestWebhooksAddedAtOnce(t *testing.T) {
+	t.Parallel()
+	url := listen(t, parley.WithSetting("max-webhooks", "3"), parley.WithStore(slowList{memory.New()})).URL()
+	c := surfaces[0].dial(t, url)
+	task := send(t, c, background("/slow 3600")).Id
+	var group sync.WaitGroup
+	var accepted atomic.Int32
+	for i := range 20 {
+		group.Go(func() {
+			config := &a2av1.TaskPushNotificationConfig{TaskId: task, Id: strconv.Itoa(i), Url: url + "/healthz"}
+			var err error
+			if req := background("more"); i%2 == 0 {
+				req.Message.TaskId, req.Configuration.TaskPushNotificationConfig = task, config
+				_, err = c.SendMessage(t.Context(), req)
+			} else {
+				_, err = c.CreateTaskPushNotificationConfig(t.Context(), config)
+			}
+			if err == nil {
+				accepted.Add(1)
+			} else {
+				wantErr(t, "a webhook too many", err, a2a.ErrRateLimited)
+			}
+		})
+	}
+	if group.Wait(); accepted.Load() != 3 {
+		t.Errorf("%d were accepted, want 3", accepted.Load())
+	}
 }
 
 func TestPartsValuesAndWebhooks(t *testing.T) {

@@ -185,7 +185,7 @@ func (p *Perimeter) Admit(ctx context.Context, r *http.Request, share *limit.Sha
 	if err := p.rate.Allow(share.Caller); err != nil {
 		return nil, err
 	}
-	if share.Body, err = p.bodies.Meter(r); err != nil && r.ContentLength > p.maxBody { // Waiting would not help it.
+	if share.Body, err = p.bodies.Meter(share.Caller, r); err != nil && r.ContentLength > p.maxBody { // Waiting would not help it.
 		err = a2a.Errorf(a2a.ErrTooLarge, "the request is larger than the limit of %d bytes", p.maxBody)
 	}
 	return limit.WithShare(ctx, share), err

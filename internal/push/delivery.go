@@ -44,11 +44,16 @@ func (d *Dispatcher) deliver(ctx context.Context, lease *store.Delivery, leased 
 	v := &delivery{Dispatcher: d, lease: lease, renewed: leased}
 	v.progress = store.Progress{Cursor: lease.Cursor, Failures: lease.Failures, FailingSince: lease.FailingSince}
 	err := v.webhook.UnmarshalVT(lease.Config)
-	if err == nil {
-		v.replay = e.Replay(lease.TaskID, v.webhook.ContextId)
-		err = v.each(ctx, v.send)
-	}
 	var wait time.Duration
+	if err == nil {
+		if leave := d.sender.callers.enter(v.webhook.Caller); leave != nil {
+			defer leave()
+			v.replay = e.Replay(lease.TaskID, v.webhook.ContextId)
+			err = v.each(ctx, v.send)
+		} else {
+			wait = firstRetry // The receiver has not failed.
+		}
+	}
 	if failure, ok := errors.AsType[receiverError](err); ok && ctx.Err() == nil {
 		wait, err = v.failed(ctx, failure)
 	}

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -83,7 +84,8 @@ func (w *world) send(host, version string) {
 	w.say("", "", host, version)
 }
 
-// say sends a message with a webhook, and returns the id of its task.
+// say sends a message with a webhook, and returns the id of its task. The
+// caller is the host, or what follows a hyphen in it.
 func (w *world) say(taskID, text, host, version string) string {
 	w.t.Helper()
 	message := a2a.NewMessage(a2a.Text(text))
@@ -91,7 +93,7 @@ func (w *world) say(taskID, text, host, version string) string {
 	answer, err := w.engine.Send(w.t.Context(), &engine.Send{
 		Scope:   store.Scope{},
 		Input:   &logv1.Input{Request: &a2av1.SendMessageRequest{Message: message}},
-		Webhook: &logv1.Webhook{Version: version, Config: &a2av1.TaskPushNotificationConfig{Id: "hook", Url: "http://" + host}},
+		Webhook: &logv1.Webhook{Version: version, Caller: host[strings.Index(host, "-")+1:], Config: &a2av1.TaskPushNotificationConfig{Id: "hook", Url: "http://" + host}},
 	})
 	if err != nil {
 		w.t.Fatal(err)
@@ -185,6 +187,32 @@ func TestReceiverThatHangsDelaysNoOther(t *testing.T) {
 		time.Sleep(time.Second)
 		if got := strings.Join(w.got("well.test"), " "); got != everyEvent {
 			t.Errorf("got %s", got)
+		}
+	})
+}
+
+func TestCallerWithManySlowReceiversDelaysNoOther(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, memory.New(), func(r *http.Request) int {
+			if r.URL.Host != "well.test" {
+				time.Sleep(2 * time.Second)
+			}
+			return http.StatusOK
+		})
+		for i := range maxDeliveries {
+			w.send(strconv.Itoa(i)+"-slow.test", "1.0")
+		}
+		w.send("well.test", "1.0")
+		time.Sleep(time.Second)
+		if got := strings.Join(w.got("well.test"), " "); got != everyEvent {
+			t.Errorf("another caller got %s", got)
+		}
+		time.Sleep(80 * time.Second)
+		for i := range maxDeliveries {
+			if got := strings.Join(w.got(strconv.Itoa(i)+"-slow.test"), " "); got != everyEvent {
+				t.Fatalf("slow receiver %d got %s", i, got)
+			}
 		}
 	})
 }

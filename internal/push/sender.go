@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 	"time"
 
 	logv1 "github.com/parley-a2a/parley/gen/parley/log/v1"
@@ -26,9 +25,10 @@ const (
 	maxTimeout = 10 * time.Second
 	// A host gets this many requests at once. One that finds no place in time
 	// backs off, so a host that hangs cannot use up the dispatcher's places.
-	maxPerHost  = 64
-	maxHostWait = 250 * time.Millisecond
-	maxReply    = 64 << 10
+	maxPerHost = 64
+	// Nor can a caller with many hosts: this many of its webhooks are worked on at once.
+	maxPerCaller = maxDeliveries / 4
+	maxReply     = 64 << 10
 )
 
 var errHostBusy = errors.New("the host has too many requests unanswered")
@@ -39,21 +39,14 @@ type Sender struct {
 	Signer   *signing.Signer
 	Observer *observe.Observer
 
-	client *http.Client
-
-	mu    sync.Mutex
-	hosts map[string]*host
-}
-
-type host struct {
-	places chan struct{}
-	users  int
+	client         *http.Client
+	hosts, callers places
 }
 
 // NewSender returns a sender that dials through guard, uses no proxy and
 // follows no redirect.
 func NewSender(guard *Guard) *Sender {
-	return &Sender{hosts: map[string]*host{}, client: &http.Client{
+	return &Sender{hosts: places{each: maxPerHost}, callers: places{each: maxPerCaller}, client: &http.Client{
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{
 			DialContext:            guard.dial,
@@ -98,8 +91,8 @@ func (s *Sender) post(ctx context.Context, webhook *logv1.Webhook, id string, bo
 	}
 
 	done := s.Observer.Webhook(ctx, webhook.TraceParent, config.TaskId, req.Header)
-	leave, err := s.enter(req.URL.Host)
-	if err == nil {
+	err = errHostBusy
+	if leave := s.hosts.enter(req.URL.Host); leave != nil {
 		defer leave()
 		err = s.do(req)
 	}
@@ -123,31 +116,4 @@ func (s *Sender) do(req *http.Request) error {
 		return fmt.Errorf("status %d", reply.StatusCode)
 	}
 	return nil
-}
-
-// enter takes one of a host's places.
-func (s *Sender) enter(name string) (leave func(), err error) {
-	s.mu.Lock()
-	h := s.hosts[name]
-	if h == nil {
-		h = &host{places: make(chan struct{}, maxPerHost)}
-		s.hosts[name] = h
-	}
-	h.users++
-	s.mu.Unlock()
-
-	forget := func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if h.users--; h.users == 0 {
-			delete(s.hosts, name)
-		}
-	}
-	select {
-	case h.places <- struct{}{}:
-		return func() { <-h.places; forget() }, nil
-	case <-time.After(maxHostWait):
-		forget()
-		return nil, errHostBusy
-	}
 }

@@ -16,7 +16,7 @@ import (
 
 func TestRoundTrip(t *testing.T) {
 	t.Parallel()
-	codes := []a2a.Code{a2a.ErrParse, a2a.ErrInvalidParams, a2a.ErrInternal, a2a.ErrTooLarge, a2a.ErrRateLimited}
+	codes := []a2a.Code{a2a.ErrParse, a2a.ErrInvalidParams, a2a.ErrInternal, a2a.ErrTooLarge, a2a.ErrRateLimited, a2a.ErrOverloaded}
 	for code := a2a.ErrVersionNotSupported; code <= a2a.ErrTaskNotFound; code++ {
 		codes = append(codes, code)
 	}
@@ -34,6 +34,15 @@ func TestRoundTrip(t *testing.T) {
 			if !reflect.DeepEqual(got, want) {
 				t.Errorf("%s: got %#v, want %#v", name, got, want)
 			}
+		}
+	}
+}
+
+func TestOverloadIsResourceExhaustedOnGRPC(t *testing.T) {
+	t.Parallel()
+	for _, code := range []a2a.Code{a2a.ErrRateLimited, a2a.ErrOverloaded} {
+		if got := wireerr.ToGRPC(&a2a.Error{Code: code}).Code(); got != connect.CodeResourceExhausted {
+			t.Errorf("%s is %s", code.Reason(), got)
 		}
 	}
 }

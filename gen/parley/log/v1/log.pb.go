@@ -473,7 +473,9 @@ type Webhook struct {
 	Version   string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
 	ContextId string `protobuf:"bytes,3,opt,name=context_id,json=contextId,proto3" json:"context_id,omitempty"`
 	// The W3C traceparent of the call that registered it, if that was traced.
-	TraceParent   string `protobuf:"bytes,4,opt,name=trace_parent,json=traceParent,proto3" json:"trace_parent,omitempty"`
+	TraceParent string `protobuf:"bytes,4,opt,name=trace_parent,json=traceParent,proto3" json:"trace_parent,omitempty"`
+	// Whose limits its deliveries count against.
+	Caller        string `protobuf:"bytes,5,opt,name=caller,proto3" json:"caller,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -536,6 +538,13 @@ func (x *Webhook) GetTraceParent() string {
 	return ""
 }
 
+func (x *Webhook) GetCaller() string {
+	if x != nil {
+		return x.Caller
+	}
+	return ""
+}
+
 var File_parley_log_v1_log_proto protoreflect.FileDescriptor
 
 const file_parley_log_v1_log_proto_rawDesc = "" +
@@ -585,13 +594,14 @@ const file_parley_log_v1_log_proto_rawDesc = "" +
 	"\x06inputs\x18\x05 \x03(\v2\x14.parley.log.v1.InputR\x06inputs\x12\x1d\n" +
 	"\n" +
 	"turn_start\x18\x06 \x01(\x03R\tturnStart\x12\x1a\n" +
-	"\brestarts\x18\a \x01(\rR\brestarts\"\xa4\x01\n" +
+	"\brestarts\x18\a \x01(\rR\brestarts\"\xbc\x01\n" +
 	"\aWebhook\x12=\n" +
 	"\x06config\x18\x01 \x01(\v2%.lf.a2a.v1.TaskPushNotificationConfigR\x06config\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x1d\n" +
 	"\n" +
 	"context_id\x18\x03 \x01(\tR\tcontextId\x12!\n" +
-	"\ftrace_parent\x18\x04 \x01(\tR\vtraceParentB6Z4github.com/parley-a2a/parley/gen/parley/log/v1;logv1b\x06proto3"
+	"\ftrace_parent\x18\x04 \x01(\tR\vtraceParent\x12\x16\n" +
+	"\x06caller\x18\x05 \x01(\tR\x06callerB6Z4github.com/parley-a2a/parley/gen/parley/log/v1;logv1b\x06proto3"
 
 var (
 	file_parley_log_v1_log_proto_rawDescOnce sync.Once

@@ -1,0 +1,65 @@
+package perimeter_test
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/parley-a2a/parley"
+	"github.com/parley-a2a/parley/auth"
+)
+
+func TestLocalServerBehindAProxy(t *testing.T) {
+	t.Parallel()
+	url := listen(t).URL()
+	for clients, want := range map[string]int{"127.0.0.1": 200, "::1, 127.0.0.1": 200, "192.0.2.1": 403, "127.0.0.1, 2001:db8::1": 403} {
+		if got := fetch(t, http.MethodGet, url+"/a2a/rest/tasks", "", "X-Forwarded-For", clients); got.status != want {
+			t.Errorf("for %s: got %v, want %d", clients, got, want)
+		}
+	}
+}
+
+func TestEveryOriginNeedsAuthenticationOrConsent(t *testing.T) {
+	t.Parallel()
+	_, err := parley.Listen(&parley.Card{Name: "Open"}, agent, throwaway(t, settings("cors-origins", "*")...)...)
+	if err == nil || !strings.Contains(err.Error(), "any web page") {
+		t.Errorf("got %v", err)
+	}
+	listen(t, settings("cors-origins", "*", "api-keys", "ann:a")...)
+	listen(t, settings("cors-origins", "*", "allow-anonymous", "true")...)
+}
+
+func TestShortAnonymousKeyHoldsForOneAddress(t *testing.T) {
+	t.Parallel()
+	server, err := parley.NewServer(&parley.Card{Name: "Open"}, agent, throwaway(t, parley.WithAnonymous())...)
+	check(t, err)
+	defer server.Shutdown(context.Background())
+	task := func(from, key string) string {
+		r, w := httptest.NewRequest(http.MethodPost, sends[3][0], strings.NewReader(sends[3][1])), httptest.NewRecorder()
+		r.RemoteAddr, r.Header = from, http.Header{"Content-Type": {"application/json"}, "Idempotency-Key": {key}}
+		server.ServeHTTP(w, r)
+		var answer struct{ Task struct{ ID string } }
+		if err := json.Unmarshal(w.Body.Bytes(), &answer); err != nil || answer.Task.ID == "" {
+			t.Fatal(err, w.Body)
+		}
+		return answer.Task.ID
+	}
+	for key, shared := range map[string]bool{"1": false, "0b8f6c1e-7a54-4d2b-9e03-5c6f1a2d7e90": true} {
+		mine := task("192.0.2.1:1", key)
+		if again, other := task("192.0.2.1:2", key), task("192.0.2.2:1", key); again != mine || (other == mine) != shared {
+			t.Errorf("key %s: %s, then %s, and from elsewhere %s", key, mine, again, other)
+		}
+	}
+}
+
+func TestRefusalKeepsTheExtendedCardFromAnonymousCallers(t *testing.T) {
+	t.Parallel()
+	extended := &parley.Card{Name: "Bank", Skills: []*parley.Skill{{Id: "hidden", SecurityRequirements: auth.Require("")}}}
+	url := listen(t, parley.WithAnonymous(), parley.WithSetting("api-keys", "ann:a"), parley.WithExtendedCard(extended)).URL()
+	if got := fetch(t, http.MethodPost, url+sends[3][0], sends[3][1]); got.status != http.StatusUnauthorized || strings.Contains(got.body, "hidden") {
+		t.Errorf("got %v", got)
+	}
+}
