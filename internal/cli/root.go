@@ -49,6 +49,9 @@ func Run(ctx context.Context, args []string, system System) int {
 	return a.report(cmd, err)
 }
 
+// Commands returns the tree of commands, to look at and not to run.
+func Commands() *cobra.Command { return (&app{output: textOutput}).rootCommand() }
+
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "parley",
