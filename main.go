@@ -26,7 +26,8 @@ func Main(card *Card, agent Agent, opts ...Option) {
 	opts = append(slices.Clip(opts), WithFlags(flag.CommandLine))
 	flag.Parse()
 	if flag.NArg() > 0 {
-		fmt.Fprintf(os.Stderr, "unexpected argument %q: -h lists the flags\n", flag.Arg(0))
+		// By its place: it may be the rest of a list of keys that has a space in it.
+		fmt.Fprintf(os.Stderr, "unexpected argument number %d: -h lists the flags\n", len(os.Args)-flag.NArg())
 		os.Exit(2)
 	}
 	if err := ListenAndServe(card, agent, opts...); err != nil {

@@ -84,6 +84,7 @@ func TestErrorsNameTheirPlace(t *testing.T) {
 		"host:\u00a0a\nlease: 1s":            "line 1 has a no-break space",
 		"```yaml\nhost: a\n```":              "line 1 is a Markdown fence",
 		"otlp-endpoint: https://a:hunter2@b": "without a query or user",
+		`api-keys: ","`:                      "only commas",
 		"api-keys: hunter2":                  "entry 1 is not name:key",
 		"api-keys: a:hunter2,b:hunter2":      "entries 1 and 2 have the same key",
 		"oidc-issuer: https://a.b":           "must be set together",

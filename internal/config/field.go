@@ -60,7 +60,11 @@ func (f *field) isList() bool { return f.typ.Kind() == reflect.Slice }
 // set reads text into the field. A list is separated by commas.
 func (f *field) set(s *Settings, text string) error {
 	if f.isList() {
-		return f.setItems(s, splitList(text))
+		items := splitList(text)
+		if len(items) == 0 && strings.Contains(text, ",") { // As from "$A,$B" with neither set.
+			return errors.New("the list has only commas")
+		}
+		return f.setItems(s, items)
 	}
 	return f.setItems(s, []string{strings.TrimSpace(text)})
 }
