@@ -160,6 +160,9 @@ func (g *growing) add(part *Part) {
 		g.joined.WriteString(part.GetText())
 		return
 	}
+	if len(parts) > 0 && part.GetText() == "" && joins(part, Text("")) {
+		return // It only gives a last chunk the part that every chunk must have.
+	}
 	if g.joined.Len() > 0 {
 		parts[len(parts)-1] = g.joinedPart()
 		g.joined.Reset()

@@ -53,6 +53,7 @@ func TestFoldArtifacts(t *testing.T) {
 		"replace keeps order":  {[]*a2a.Event{chunk("a", false, text("1")), chunk("a", true, text("2")), chunk("b", false, text("3")), chunk("a", false, text("4"))}, []string{"a:4", "b:3"}},
 		"other fields differ":  {[]*a2a.Event{chunk("a", false, text("1")), chunk("a", true, text("2"), markdown("3"), markdown("4"))}, []string{"a:12", "a:34/md"}},
 		"a file comes between": {[]*a2a.Event{chunk("a", false, text("1")), chunk("a", true, a2a.File("", "/f", nil), text("2"))}, []string{"a:1", "a:/f", "a:2"}},
+		"empty text ends it":   {[]*a2a.Event{chunk("a", false, a2a.File("", "/f", nil)), chunk("a", true, text(""))}, []string{"a:/f"}},
 		"many artifacts":       {many, manyShown[:20]},
 	} {
 		t.Run(name, func(t *testing.T) {
