@@ -3,6 +3,7 @@ package typed
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/parley-a2a/parley"
 	"github.com/parley-a2a/parley/a2a"
+	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
 	"github.com/parley-a2a/parley/internal/protovalue"
 )
 
@@ -20,8 +22,8 @@ import (
 // the skills and their schemas to the card, and refuses bad input before a task
 // is made. Its fields must not change once it is served.
 //
-// A message that continues a task and brings no input of its own, such as the
-// answer to a question, runs the task's skill again with the latest input.
+// A message that continues a task, such as the answer to a question, runs the task's
+// skill again: with its first data part as the input, or else with the latest input.
 type Agent struct {
 	Skills []Skill
 	// Fallback gets the messages that are for none of Skills, such as plain text.
@@ -65,6 +67,8 @@ type call struct {
 	id    string          // the skill that it is for; "" if it does not say
 	skill *Skill          // nil if that is no typed skill
 	input *structpb.Value // its first data part, if it has one
+	// unchecked is set if only the task tells the skill, which admission cannot see.
+	unchecked bool
 }
 
 // callOf reads a message. One that starts a task need not name the only skill.
@@ -98,13 +102,21 @@ func (a *Agent) admit(_ context.Context, req *parley.Request) ([]byte, error) {
 	case c.input == nil:
 		return nil, nil
 	default:
-		input := c.skill.input.New().Interface()
-		if err := check(protovalue.Decoder{}, c.input, input); err != nil {
-			return nil, invalid(fmt.Sprintf("input for the skill %q", c.id), err)
+		input, err := c.check()
+		if err == nil {
+			admitted.Put(&decoded{c, input})
 		}
-		admitted.Put(&decoded{c, input})
-		return nil, nil
+		return nil, err
 	}
+}
+
+// check returns the call's input, or the reason to refuse it.
+func (c call) check() (proto.Message, error) {
+	input := c.skill.input.New().Interface()
+	if err := check(protovalue.Decoder{}, c.input, input); err != nil {
+		return nil, invalid(fmt.Sprintf("input for the skill %q", c.id), err)
+	}
+	return input, nil
 }
 
 // admitted passes a checked input on to its turn, which as a rule starts next. A
@@ -116,8 +128,11 @@ type decoded struct {
 	message proto.Message
 }
 
-// decode returns the input of a call that was admitted.
+// decode returns the call's input, which it checks unless admission has.
 func (c call) decode() (proto.Message, error) {
+	if c.unchecked && c.input != nil {
+		return c.check()
+	}
 	if d, ok := admitted.Get().(*decoded); ok && d.call == c {
 		return d.message, nil
 	}
@@ -132,7 +147,7 @@ func (c call) decode() (proto.Message, error) {
 func (a *Agent) Run(ctx context.Context, t *parley.Turn) error {
 	c := a.callOf(t.Message(), false)
 	if c.id == "" || c.skill != nil && c.input == nil {
-		c = a.recall(t, c)
+		c = a.recall(t)
 	}
 	if c.skill == nil {
 		if a.Fallback != nil {
@@ -144,24 +159,44 @@ func (a *Agent) Run(ctx context.Context, t *parley.Turn) error {
 		return t.Ask(fmt.Sprintf("The skill %q takes its input in a data part.", c.id))
 	}
 	input, err := c.decode()
+	if refusal, ok := errors.AsType[*a2a.Error](err); ok {
+		return t.Ask(refusal.Message)
+	}
 	if err != nil {
 		return err
 	}
 	return c.skill.run(ctx, t, input)
 }
 
-// recall completes a call from the task's messages, newest first: the skill, unless
-// the turn's own message named one, and the latest input for that skill.
-func (a *Agent) recall(t *parley.Turn, found call) call {
-	reached := false // Newer messages than the turn's own are waiting for their turns.
-	for i, m := range slices.Backward(t.History()) {
-		reached = reached || m.MessageId == t.Message().MessageId
-		c := a.callOf(m, i == 0)
-		if !reached || c.id == "" || found.id != "" && c.id != found.id {
+// recall completes the turn's call from the task's earlier messages: with the skill
+// that was last named, and unless it has its own, the latest valid input for that.
+func (a *Agent) recall(t *parley.Turn) call {
+	var calls []call
+	var last call
+	own := 0 // Newer messages than the turn's own are waiting for their turns.
+	for i, m := range t.History() {
+		if m.Role == a2av1.Role_ROLE_AGENT && m.MessageId != t.Message().MessageId {
 			continue
 		}
-		if found = c; c.input != nil {
-			break
+		c := a.callOf(m, i == 0)
+		if c.id == "" {
+			c.id, c.skill, c.unchecked = last.id, last.skill, true
+		}
+		if m.MessageId == t.Message().MessageId {
+			own = len(calls)
+		}
+		calls, last = append(calls, c), c
+	}
+	found := calls[own]
+	if found.skill == nil || found.input != nil {
+		return found
+	}
+	for _, c := range slices.Backward(calls[:own]) {
+		if c.id != found.id || c.input == nil {
+			continue
+		}
+		if _, err := c.decode(); err == nil {
+			return c
 		}
 	}
 	return found

@@ -9,6 +9,7 @@ package typed
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"google.golang.org/protobuf/proto"
@@ -46,15 +47,20 @@ type Skill struct {
 }
 
 // Unary returns a skill whose output is one artifact. A handler that has ended the
-// turn itself, with a question for instance, returns a nil output.
+// turn itself, with a question for instance, returns a nil output. From any other,
+// nil is the empty message, as in gRPC.
 func Unary[In, Out proto.Message](spec Spec, handle func(context.Context, *parley.Turn, In) (Out, error)) Skill {
 	run := func(ctx context.Context, t *parley.Turn, input proto.Message) error {
 		in, _ := input.(In)
 		out, err := handle(ctx, t, in)
-		if err != nil || !out.ProtoReflect().IsValid() {
+		if err != nil {
 			return err
 		}
-		return write(t, spec.ID, a2a.NewID(), out, &a2a.Chunk{LastChunk: true})
+		err = write(t, spec.ID, a2a.NewID(), out, &a2a.Chunk{LastChunk: true})
+		if !out.ProtoReflect().IsValid() {
+			return nil // The turn has ended, or the type has no empty form.
+		}
+		return err
 	}
 	return Skill{Spec: spec, input: typeOf[In](), run: run}
 }
@@ -65,11 +71,20 @@ func Streaming[In, Out proto.Message](spec Spec, handle func(ctx context.Context
 	run := func(ctx context.Context, t *parley.Turn, input proto.Message) error {
 		in, _ := input.(In)
 		artifactID, started := a2a.NewID(), false
-		return handle(ctx, t, in, func(out Out) error {
+		err := handle(ctx, t, in, func(out Out) error {
 			err := write(t, spec.ID, artifactID, out, &a2a.Chunk{Append: started})
 			started = started || err == nil
 			return err
 		})
+		if err != nil || !started {
+			return err
+		}
+		// Only now is it known which output was the last, and a chunk must have a part.
+		end := &a2a.Artifact{ArtifactId: artifactID, Name: spec.ID, Parts: []*a2a.Part{a2a.Text("")}}
+		if err := t.WriteChunk(&a2a.Chunk{Artifact: end, Append: true, LastChunk: true}); !errors.Is(err, parley.ErrTurnOver) {
+			return err
+		}
+		return nil
 	}
 	return Skill{Spec: spec, streaming: true, input: typeOf[In](), run: run}
 }

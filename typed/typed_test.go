@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/structpb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/parley-a2a/parley"
 	"github.com/parley-a2a/parley/a2a"
@@ -111,6 +112,47 @@ func TestStreamGivesEachOutputOnceAcrossTurns(t *testing.T) {
 	})
 }
 
+func TestStreamEndsWithALastChunk(t *testing.T) {
+	t.Parallel()
+	onEverySurface(t, func(t *testing.T, c *client.Client, _ *tripsv1parley.TripServiceClient) { //nolint:thelper // It is the test.
+		req := client.NewRequest()
+		req.Message = plain(t, "list-days", `{"city":"Oslo","nights":2}`)
+		var last []bool
+		var id string
+		for event, err := range c.SendStreamingMessage(t.Context(), req) {
+			if err != nil {
+				t.Fatal(err)
+			}
+			if chunk := event.GetArtifactUpdate(); chunk.GetArtifact().GetName() == "list-days" {
+				last, id = append(last, chunk.LastChunk), chunk.TaskId
+			}
+		}
+		task, err := c.GetTask(t.Context(), &a2av1.GetTaskRequest{Id: id})
+		if err != nil || !slices.Equal(last, []bool{false, false, true}) || len(task.Artifacts[1].Parts) != 2 {
+			t.Errorf("lastChunk was %v in %v, %v", last, task, err)
+		}
+	})
+}
+
+// Well-known types need not be objects, which the data of v0.3 must be.
+func TestWellKnownInputAndOutput(t *testing.T) {
+	t.Parallel()
+	server := parleytest.NewServer(t, fixture.Card(), &typed.Agent{Skills: []typed.Skill{
+		typed.Unary(typed.Spec{ID: "length", InputSchema: "{}", OutputSchema: "{}"},
+			func(_ context.Context, _ *parley.Turn, in *wrapperspb.StringValue) (*wrapperspb.Int64Value, error) {
+				return wrapperspb.Int64(int64(len(in.GetValue()))), nil
+			}),
+	}})
+	for _, version := range []string{"1.0", "0.3"} {
+		for _, transport := range []string{client.JSONRPC, client.REST, client.GRPC} {
+			c := server.Client(client.WithVersion(version), client.WithTransports(transport))
+			if out, err := typed.Call[*wrapperspb.Int64Value](t.Context(), c, "length", wrapperspb.String("abc")); err != nil || out.GetValue() != 3 {
+				t.Errorf("%s %s: got %v, %v", version, transport, out, err)
+			}
+		}
+	}
+}
+
 func TestBadInputIsRefusedBeforeATaskExists(t *testing.T) {
 	t.Parallel()
 	onEverySurface(t, func(t *testing.T, c *client.Client, _ *tripsv1parley.TripServiceClient) { //nolint:thelper // It is the test.
@@ -154,6 +196,19 @@ func TestRouting(t *testing.T) {
 	asked := server.SendMessage(plain(t, "plan-trip", `{"city":"Oslo","nights":20}`))
 	want(server.Continue(asked, "no"), "That long?")
 	want(server.Continue(asked, "yes"), `"summary":"20 nights in Oslo"`)
+
+	// An answer's data is new input, also without the skill's name. Bad input is asked about, and forgotten.
+	answer := func(input string) *a2a.Task {
+		m := plain(t, "", input)
+		m.TaskId = asked.Id
+		return server.SendMessage(m)
+	}
+	asked = server.SendMessage(plain(t, "plan-trip", `{"city":"Oslo","nights":20}`))
+	want(answer(`{"city":"Rome","nights":2}`), `"summary":"2 nights in Rome"`)
+	asked = server.SendMessage(plain(t, "plan-trip", `{"city":"Oslo","nights":20}`))
+	want(answer(`{"city":"Rome","nights":21}`), "That long?")
+	want(answer(`{"city":"Rome","nights":31}`), `invalid input for the skill \"plan-trip\": nights: `)
+	want(answer("yes"), `"summary":"21 nights in Rome"`)
 
 	only := fixture.Agent()
 	only.Skills = only.Skills[:1]
@@ -247,7 +302,7 @@ func TestExtension(t *testing.T) {
 type admin struct{}
 
 func (admin) Reset(context.Context, *parley.Turn, *emptypb.Empty) (*emptypb.Empty, error) {
-	return &emptypb.Empty{}, nil
+	return nil, nil //nolint:nilnil // It stands for the empty message.
 }
 
 func TestScopes(t *testing.T) {

@@ -2,11 +2,13 @@ package typed
 
 import (
 	"errors"
+	"slices"
 
 	"buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	"buf.build/go/protovalidate"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/dynamicpb"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/parley-a2a/parley/a2a"
@@ -16,11 +18,23 @@ import (
 
 var failFast = []protovalidate.ValidationOption{protovalidate.WithFailFast()}
 
-// compileRules finds mistakes in a message's protovalidate rules, and spares the
-// first caller the wait for their compilation.
+// compileRules finds mistakes in the protovalidate rules of a message and of those
+// that it may hold, and spares the first caller the wait for their compilation.
 func compileRules(t protoreflect.MessageType) error {
-	if err, ok := errors.AsType[*protovalidate.CompilationError](protovalidate.Validate(t.New().Interface())); ok {
-		return err
+	queue := []protoreflect.MessageDescriptor{t.Descriptor()}
+	for i := 0; i < len(queue); i++ {
+		if err, ok := errors.AsType[*protovalidate.CompilationError](protovalidate.Validate(dynamicpb.NewMessage(queue[i]))); ok {
+			return err
+		}
+		for j := range queue[i].Fields().Len() {
+			f := queue[i].Fields().Get(j)
+			if f.IsMap() {
+				f = f.MapValue()
+			}
+			if m := f.Message(); m != nil && !slices.Contains(queue, m) {
+				queue = append(queue, m)
+			}
+		}
 	}
 	return nil
 }
