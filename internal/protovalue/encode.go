@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"math"
 	"strconv"
+	"strings"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
@@ -21,7 +22,7 @@ func Encode(m proto.Message) (*structpb.Value, error) { return encodeMessage(m.P
 // isWellKnown reports whether a message may have a JSON form of its own, which is
 // left to protojson.
 func isWellKnown(m protoreflect.MessageDescriptor) bool {
-	return m.FullName().Parent() == "google.protobuf"
+	return strings.HasPrefix(string(m.FullName()), "google.protobuf.")
 }
 
 func encodeMessage(m protoreflect.Message, depth int) (*structpb.Value, error) {
@@ -43,7 +44,36 @@ func encodeMessage(m protoreflect.Message, depth int) (*structpb.Value, error) {
 		}
 		members[f.JSONName()] = v
 	}
-	return structpb.NewStructValue(&structpb.Struct{Fields: members}), nil
+	return newObject(members), nil
+}
+
+// newObject, newString and newNumber are structpb's constructors in one allocation each.
+func newObject(members map[string]*structpb.Value) *structpb.Value {
+	v := new(struct {
+		value  structpb.Value
+		kind   structpb.Value_StructValue
+		object structpb.Struct
+	})
+	v.value.Kind, v.kind.StructValue, v.object.Fields = &v.kind, &v.object, members
+	return &v.value
+}
+
+func newString(s string) *structpb.Value {
+	v := new(struct {
+		value structpb.Value
+		kind  structpb.Value_StringValue
+	})
+	v.value.Kind, v.kind.StringValue = &v.kind, s
+	return &v.value
+}
+
+func newNumber(n float64) *structpb.Value {
+	v := new(struct {
+		value structpb.Value
+		kind  structpb.Value_NumberValue
+	})
+	v.value.Kind, v.kind.NumberValue = &v.kind, n
+	return &v.value
 }
 
 func encodeWellKnown(m proto.Message) (*structpb.Value, error) {
@@ -65,7 +95,7 @@ func encodeField(f protoreflect.FieldDescriptor, v protoreflect.Value, depth int
 				return nil, jsonwire.At(key.String(), err)
 			}
 		}
-		return structpb.NewStructValue(&structpb.Struct{Fields: members}), nil
+		return newObject(members), nil
 	case f.IsList():
 		list := v.List()
 		elements := make([]*structpb.Value, list.Len())
@@ -88,37 +118,37 @@ func encodeValue(f protoreflect.FieldDescriptor, v protoreflect.Value, depth int
 			return structpb.NewNullValue(), nil
 		}
 		if known := f.Enum().Values().ByNumber(v.Enum()); known != nil {
-			return structpb.NewStringValue(string(known.Name())), nil
+			return newString(string(known.Name())), nil
 		}
-		return structpb.NewNumberValue(float64(v.Enum())), nil
+		return newNumber(float64(v.Enum())), nil
 	case protoreflect.BoolKind:
 		return structpb.NewBoolValue(v.Bool()), nil
 	case protoreflect.BytesKind:
-		return structpb.NewStringValue(base64.StdEncoding.EncodeToString(v.Bytes())), nil
+		return newString(base64.StdEncoding.EncodeToString(v.Bytes())), nil
 	case protoreflect.FloatKind, protoreflect.DoubleKind:
 		return encodeFloat(v.Float(), f.Kind()), nil
 	case protoreflect.Int32Kind, protoreflect.Sint32Kind, protoreflect.Sfixed32Kind:
-		return structpb.NewNumberValue(float64(v.Int())), nil
+		return newNumber(float64(v.Int())), nil
 	case protoreflect.Uint32Kind, protoreflect.Fixed32Kind:
-		return structpb.NewNumberValue(float64(v.Uint())), nil
+		return newNumber(float64(v.Uint())), nil
 	default: // strings, and 64-bit integers, which a double cannot hold
-		return structpb.NewStringValue(v.String()), nil
+		return newString(v.String()), nil
 	}
 }
 
 func encodeFloat(f float64, kind protoreflect.Kind) *structpb.Value {
 	switch {
 	case math.IsNaN(f):
-		return structpb.NewStringValue("NaN")
+		return newString("NaN")
 	case math.IsInf(f, 1):
-		return structpb.NewStringValue("Infinity")
+		return newString("Infinity")
 	case math.IsInf(f, -1):
-		return structpb.NewStringValue("-Infinity")
+		return newString("-Infinity")
 	case kind == protoreflect.FloatKind:
 		// The double nearest to the float's shortest decimal: 0.1, not 0.10000000149.
 		f, _ = strconv.ParseFloat(strconv.FormatFloat(f, 'g', -1, 32), 64)
 	}
-	return structpb.NewNumberValue(f)
+	return newNumber(f)
 }
 
 func isNull(f protoreflect.FieldDescriptor) bool {
