@@ -87,6 +87,7 @@ func TestSendOutcomes(t *testing.T) {
 
 	typed := serveAgent(t, fixture.Card(), fixture.Agent())
 	run(t, "send", "-a", typed, "--skill", "plan-trip", `{"city": "Oslo", "nights": 2}`).want(t, exitOK, "State: completed", "Data: {", "Oslo")
+	run(t, "send", "-a", typed, "--skill", "echo").want(t, exitOK, "State: completed", "Data: {}")
 }
 
 func TestSendParts(t *testing.T) {

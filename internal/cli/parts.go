@@ -77,8 +77,10 @@ func (a *app) readParts(words []string, args partArgs) ([]*a2a.Part, error) {
 			return []*a2a.Part{a2a.Text(string(text))}, err
 		}
 	}
-	return nil, usagef("there is nothing to send: give some text, --file or --data")
+	return nil, errNoParts
 }
+
+var errNoParts = usagef("there is nothing to send: give some text, --file or --data")
 
 func (a *app) readPart(arg partArg) (*a2a.Part, error) {
 	switch {

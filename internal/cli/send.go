@@ -105,6 +105,9 @@ func (a *app) sendCommand() *cobra.Command {
 		}
 		s.wait = waitAsked || s.wait && !s.async
 		parts, err := a.readParts(words, s.parts)
+		if errors.Is(err, errNoParts) && s.skill != "" && s.taskID == "" {
+			parts, err = []*a2a.Part{a2a.Text("{}")}, nil // A skill may need no input.
+		}
 		if err != nil {
 			return err
 		}
