@@ -50,7 +50,7 @@ func (a *app) makeProject(ctx context.Context, dir string, p newProject) error {
 	if err := files.Write(absolute); err != nil {
 		return usagef("%v", err)
 	}
-	next := "Add it to the modules in your buf.yaml."
+	next := "Add it to the modules in buf.yaml, and list only your own protos in the inputs of buf.gen.yaml."
 	if !p.importsOnly {
 		tidy := exec.CommandContext(ctx, "go", "mod", "tidy")
 		tidy.Dir = absolute

@@ -25,6 +25,56 @@ func TestGeneratorNamesTheLineOfWhatItCannotDo(t *testing.T) {
 	}
 }
 
+func TestWhatRealProtosHave(t *testing.T) {
+	t.Parallel()
+	files, err := scaffold.Generate(t.Context(), scaffold.Files{
+		"google/api/field_behavior.proto": `syntax = "proto3"; package google.api; import "google/protobuf/descriptor.proto";
+			option go_package = "example.com/m/api"; enum FieldBehavior { FIELD_BEHAVIOR_UNSPECIFIED = 0; REQUIRED = 2; }
+			extend google.protobuf.FieldOptions { repeated FieldBehavior field_behavior = 1052 [packed = false]; }`,
+		"a.proto": "\ufeff" + strings.ReplaceAll(`syntax = "proto3"; package a; option go_package = "example.com/m/in";
+			import "buf/validate/validate.proto"; import "google/api/field_behavior.proto";
+			service S {
+				/**
+				 * In a block,
+				 * on two lines.
+				 */
+				rpc A(M) returns (M);
+				// With directives.
+				// buf:lint:ignore RPC_REQUEST_STANDARD_NAME
+				// (-- api-linter: core::0131=disabled
+				//     and why. --)
+				rpc B(M) returns (M);
+				/// After three
+				/// slashes.
+				rpc C(M) returns (M);
+			}
+			message M {
+				option (buf.validate.message).oneof = {fields: ["email", "phone"]};
+				string id = 1 [(google.api.field_behavior) = REQUIRED];
+				string email = 2 [(buf.validate.field).string.email = true];
+				string phone = 3 [(buf.validate.field).string.min_len = 3];
+				repeated string codes = 4 [(buf.validate.field).repeated.items = {ignore: IGNORE_IF_ZERO_VALUE, string: {len: 2}}];
+			}`, "\n", "\r\n"),
+	}, "example.com/m")
+	if err != nil {
+		t.Fatal(err)
+	}
+	code := files["in/inparley/a.parley.go"]
+	for _, want := range []string{
+		`"In a block, on two lines.",`, `"With directives.",`, `"After three slashes.",`,
+		`typed.Call[*in.M](ctx, c.client, "a", in_, opts...)`,
+		`"codes":{"items":{"type":"string"},`,
+	} {
+		if !strings.Contains(code, want) {
+			t.Errorf("no %s in:\n%s", want, code)
+		}
+	}
+	// The server takes a message without any of these fields, and writes one.
+	if strings.Contains(code, `"required"`) {
+		t.Errorf("a schema requires a field:\n%s", code)
+	}
+}
+
 func TestProject(t *testing.T) {
 	t.Parallel()
 	files, err := scaffold.Project(t.Context(), "example.com/mine", "require it")

@@ -50,5 +50,34 @@ func TestTutorial(t *testing.T) {
 	sh.write("proto/next/v1/next.proto", `edition = "2024"; package next.v1; import "greeter/v1/greeter.proto";
 		option go_package = "example.com/greeter/gen/next/v1;nextv1";
 		service NextService { rpc Do(Job) returns (greeter.v1.GreetResponse); } message Job { int32 size = 1; }`)
-	sh.run("buf generate; go vet ./gen/next/v1/nextv1parley")
+	sh.run("buf generate; go build ./gen/next/v1/nextv1parley")
+
+	existingModule(t, tree)
+}
+
+// existingModule follows the steps of docs/typed-skills.md in a module that uses
+// managed mode, and has a gRPC service that cannot be skills.
+func existingModule(t *testing.T, tree *shell) {
+	t.Helper()
+	sh := newShell(t, t.TempDir())
+	sh.write("go.mod", "module example.com/shop\ngo 1.26.0\ntool google.golang.org/protobuf/cmd/protoc-gen-go\n")
+	sh.write("proto/in/in.proto", `syntax = "proto2"; package in; message func { required int64 go = 1; }`)
+	sh.write("proto/shop/v1/shop.proto", `syntax = "proto3"; package shop.v1;
+		import "buf/validate/validate.proto"; import "in/in.proto"; import "parley/skill.proto";
+		service ShopService { rpc type(Order) returns (stream in.func) { option (parley.skill).id = "order"; } }
+		service UploadService { rpc Upload(stream Order) returns (Order); }
+		message Order { string id = 1 [(buf.validate.field).string.min_len = 1]; }`)
+	sh.env = append(sh.env, "PARLEY="+root)
+	steps, _, _ := strings.Cut(tree.read("docs/typed-skills.md"), "## What is generated")
+	for _, block := range codeBlock.FindAllStringSubmatch(steps, -1) {
+		if block[1] == "sh" {
+			sh.run(block[3])
+		} else {
+			sh.write(block[2], block[3])
+		}
+	}
+	sh.run("buf generate; go mod tidy; go build ./...")
+
+	sh.replace("buf.gen.yaml", "- {path: parley/skill.proto, file_option: go_package}", "")
+	sh.fails("buf generate", "add {path: parley/skill.proto, file_option: go_package} to managed.disable")
 }

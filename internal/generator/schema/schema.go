@@ -41,6 +41,8 @@ type Builder struct {
 	LooseOneofs bool
 	// NonFinite allows the strings that ProtoJSON writes for NaN and the infinities.
 	NonFinite bool
+	// IgnoreBehavior passes over google.api.field_behavior, where nothing enforces it.
+	IgnoreBehavior bool
 	// Refine, if set, adds to the schema of each message.
 	Refine func(m protoreflect.MessageDescriptor, schema Object)
 }
@@ -82,7 +84,7 @@ func (b *Builder) Message(m protoreflect.MessageDescriptor, without ...protorefl
 			continue
 		}
 		properties[f.JSONName()] = b.Field(f)
-		if shape.Required(f) || f.Cardinality() == protoreflect.Required {
+		if b.required(f) || f.Cardinality() == protoreflect.Required {
 			Require(s, f.JSONName())
 		}
 	}
@@ -95,6 +97,10 @@ func (b *Builder) Message(m protoreflect.MessageDescriptor, without ...protorefl
 		b.Refine(m, s)
 	}
 	return describe(s, m)
+}
+
+func (b *Builder) required(f protoreflect.FieldDescriptor) bool {
+	return !b.IgnoreBehavior && shape.Required(f)
 }
 
 // Require adds a member to those that an object must have.
@@ -169,7 +175,7 @@ func (b *Builder) Field(f protoreflect.FieldDescriptor) Object {
 	case f.IsList():
 		s = Object{"type": "array", "items": b.value(f)}
 		// Only v1.0 says that a required list is not empty.
-		if shape.Required(f) && !shape.Always(f) && f.ParentFile().Package() == "lf.a2a.v1" {
+		if b.required(f) && !shape.Always(f) && f.ParentFile().Package() == "lf.a2a.v1" {
 			s["minItems"] = 1
 		}
 	default:
@@ -183,7 +189,7 @@ func (b *Builder) value(f protoreflect.FieldDescriptor) Object {
 	case protoreflect.MessageKind, protoreflect.GroupKind:
 		return b.Ref(f.Message())
 	case protoreflect.EnumKind:
-		return enum(f)
+		return b.enum(f)
 	case protoreflect.StringKind:
 		return Object{"type": "string"}
 	case protoreflect.BoolKind:
@@ -206,13 +212,13 @@ func (b *Builder) value(f protoreflect.FieldDescriptor) Object {
 	}
 }
 
-func enum(f protoreflect.FieldDescriptor) Object {
+func (b *Builder) enum(f protoreflect.FieldDescriptor) Object {
 	if f.Enum().FullName() == "google.protobuf.NullValue" {
 		return Object{"type": "null"}
 	}
 	var names []string
 	for i := range f.Enum().Values().Len() {
-		if v := f.Enum().Values().Get(i); v.Number() != 0 || !shape.Required(f) || shape.Always(f) {
+		if v := f.Enum().Values().Get(i); v.Number() != 0 || !b.required(f) || shape.Always(f) {
 			names = append(names, shape.Spellings(v)[0])
 		}
 	}

@@ -5,6 +5,7 @@ package shape
 import (
 	"fmt"
 	"iter"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -29,8 +30,12 @@ func Errorf(d protoreflect.Descriptor, format string, args ...any) error {
 	return fmt.Errorf("%s:%d:%d: %s: %s", file.Path(), at.StartLine+1, at.StartColumn+1, d.FullName(), fmt.Sprintf(format, args...))
 }
 
+// markup finds what is left of "/**" and "///", the directives of buf and protolint,
+// and the internal comments of Google's APIs.
+var markup = regexp.MustCompile(`\A\*+|(?m)^/+|^[ \t]*(buf:lint:|protolint:).*\n?|\(--(?s:.*?)--\)`)
+
 // Comment returns the comment before d, or else the one after it, with the lines
-// of each paragraph joined.
+// of each paragraph joined, and without directives to linters.
 func Comment(d protoreflect.Descriptor) string {
 	at := d.ParentFile().SourceLocations().ByDescriptor(d)
 	text := at.LeadingComments
@@ -38,7 +43,7 @@ func Comment(d protoreflect.Descriptor) string {
 		text = at.TrailingComments
 	}
 	var lines []string
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(markup.ReplaceAllString(text, "")) {
 		lines = append(lines, strings.TrimSpace(line))
 	}
 	paragraphs := strings.Split(strings.TrimSpace(strings.Join(lines, "\n")), "\n\n")

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 
 	"buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
@@ -20,7 +21,7 @@ type object = schema.Object
 // to other members, and has those protovalidate rules that JSON Schema can state.
 func schemaOf(root protoreflect.MessageDescriptor, input bool) (string, error) {
 	var refusal error
-	b := schema.Builder{Defs: object{}, Prefix: "#/$defs/", Name: schema.NameIn(""), NonFinite: !input}
+	b := schema.Builder{Defs: object{}, Prefix: "#/$defs/", Name: schema.NameIn(""), NonFinite: !input, IgnoreBehavior: true}
 	b.Refine = func(m protoreflect.MessageDescriptor, s object) {
 		if m.ExtensionRanges().Len() > 0 {
 			refusal = shape.Errorf(m, "a JSON Schema cannot list the fields of a message with extension ranges: use google.protobuf.Any")
@@ -45,10 +46,14 @@ func schemaOf(root protoreflect.MessageDescriptor, input bool) (string, error) {
 
 func addRules(m protoreflect.MessageDescriptor, s object) {
 	properties, _ := s["properties"].(object)
+	var choices []string // Their rules do not apply to a zero value.
+	for _, oneof := range shape.Option[*validate.MessageRules](m, validate.E_Message).GetOneof() {
+		choices = append(choices, oneof.GetFields()...)
+	}
 	for i := range m.Fields().Len() {
 		f := m.Fields().Get(i)
 		rules := shape.Option[*validate.FieldRules](f, validate.E_Field)
-		if rules.GetIgnore() != validate.Ignore_IGNORE_UNSPECIFIED {
+		if rules.GetIgnore() != validate.Ignore_IGNORE_UNSPECIFIED || slices.Contains(choices, string(f.Name())) {
 			continue
 		}
 		property, _ := properties[f.JSONName()].(object)
@@ -81,11 +86,15 @@ var onlyRE2 = regexp.MustCompile(`\(\?[^:]|\\[AzQCpP]|\[:`)
 func addFieldRules(s object, rules *validate.FieldRules) {
 	all := rules.ProtoReflect()
 	kind := all.WhichOneof(all.Descriptor().Oneofs().ByName("type"))
-	if kind == nil || kind.Name() == "bytes" { // whose lengths are not those of its base64
+	// The lengths of bytes are not those of their base64.
+	if kind == nil || kind.Name() == "bytes" || rules.GetIgnore() != validate.Ignore_IGNORE_UNSPECIFIED {
 		return
 	}
 	added := object{}
 	for rule, v := range all.Get(kind).Message().Range {
+		if rule.IsExtension() { // a predefined rule, which may have any name
+			continue
+		}
 		for _, keyword := range keywords[rule.Name()] {
 			if n, ok := number(v); ok {
 				added[keyword] = n

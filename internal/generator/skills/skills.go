@@ -3,6 +3,7 @@ package skills
 
 import (
 	"errors"
+	"fmt"
 	"path"
 	"strconv"
 	"strings"
@@ -26,6 +27,7 @@ const (
 func Generate(p *protogen.Plugin) error {
 	var errs []error
 	for _, f := range p.Files {
+		errs = append(errs, checkImport(f))
 		if !f.Generate {
 			continue
 		}
@@ -47,6 +49,22 @@ func Generate(p *protogen.Plugin) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// linked has the Go packages of the protos that Parley links itself.
+var linked = map[string]protogen.GoImportPath{
+	"parley/skill.proto":          parleyPackage + "/gen/parley",
+	"buf/validate/validate.proto": "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate",
+}
+
+// checkImport refuses to have one of them in another package, as buf's managed mode
+// would. The program would build, and panic as the file is registered twice.
+func checkImport(f *protogen.File) error {
+	if want, ok := linked[f.Desc.Path()]; ok && f.GoImportPath != want {
+		return fmt.Errorf("%s: its Go package must be %s, not %s: in buf.gen.yaml, add {path: %[1]s, file_option: go_package} to managed.disable",
+			f.Desc.Path(), want, f.GoImportPath)
+	}
+	return nil
 }
 
 type file struct{ *protogen.GeneratedFile }
@@ -128,10 +146,17 @@ func (g file) client(service *protogen.Service, skills []skill) {
 		if s.Desc.IsStreamingServer() {
 			result, call = g.QualifiedGoIdent(iterPackage.Ident("Seq2"))+"["+out+", error]", "Stream"
 		}
+		local := func(name string) string { // It must not hide the output's package.
+			if strings.HasPrefix(out, "*"+name+".") {
+				return name + "_"
+			}
+			return name
+		}
+		c, ctx, in, opts := local("c"), local("ctx"), local("in"), local("opts")
 		g.P()
-		g.P(s.Comments.Leading, "func (c *", name, ") ", s.GoName, "(ctx ", contextPackage.Ident("Context"),
-			", in *", s.Input.GoIdent, ", opts ...", typedPackage.Ident("CallOption"), ") ", result, " {")
-		g.P("return ", typedPackage.Ident(call), "[", out, "](ctx, c.client, ", literal(s.id), ", in, opts...)")
+		g.P(s.Comments.Leading, "func (", c, " *", name, ") ", s.GoName, "(", ctx, " ", contextPackage.Ident("Context"),
+			", ", in, " *", s.Input.GoIdent, ", ", opts, " ...", typedPackage.Ident("CallOption"), ") ", result, " {")
+		g.P("return ", typedPackage.Ident(call), "[", out, "](", ctx, ", ", c, ".client, ", literal(s.id), ", ", in, ", ", opts, "...)")
 		g.P("}")
 	}
 }
