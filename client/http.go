@@ -62,10 +62,14 @@ func (b *httpBinding) send(ctx context.Context, r *request, header http.Header, 
 	if !b.rpc {
 		req.Method, req.URL = r.method, b.locate(r)
 	}
+	var replayed atomic.Bool
 	if req.Method == http.MethodPost {
 		body := b.body(r)
 		header["Content-Type"] = []string{"application/json"}
-		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+		req.GetBody = func() (io.ReadCloser, error) {
+			replayed.Store(true)
+			return io.NopCloser(bytes.NewReader(body)), nil
+		}
 		req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	}
 	if stream {
@@ -73,6 +77,11 @@ func (b *httpBinding) send(ctx context.Context, r *request, header http.Header, 
 	}
 	resp, err := exchange(b.client, req)
 	if err != nil {
+		// When a request with this header loses its connection, net/http sends it again
+		// and reports only the second failure, which would pass for an agent never reached.
+		if replayed.Load() && header[idempotencyHeader] != nil && neverConnected(err) {
+			err = fmt.Errorf("the connection was lost, and then: %v", err) //nolint:errorlint // The cause must not match.
+		}
 		return nil, unreachable(ctx, err)
 	}
 	if resp.StatusCode/100 != 2 {

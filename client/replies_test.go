@@ -189,3 +189,26 @@ func TestRedirectOnTheSameOrigin(t *testing.T) {
 	resp, err := c.SendMessage(t.Context(), say("hi"))
 	wantTask(t, resp, err, a2a.StateCompleted, "")
 }
+
+// The send goes on the connection that fetched the card, as in most programs.
+func TestSendWaitsForARestart(t *testing.T) {
+	t.Parallel()
+	var sends, dials atomic.Int32
+	site := restAgent(t, `, "capabilities": {"extensions": [{"uri": "`+a2a.ExtensionIdempotency+`"}]}`, func(w http.ResponseWriter, r *http.Request) {
+		if sends.Add(1) == 1 {
+			_, _ = io.Copy(io.Discard, r.Body)
+			panic(http.ErrAbortHandler)
+		}
+		answer(`{"task": {"id": "t", "status": {"state": "TASK_STATE_COMPLETED"}}}`)(w, r)
+	})
+	// The agent is away for more tries than one gets that was never reached.
+	web := &http.Transport{DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+		if sends.Load() > 0 && dials.Add(1) <= 4 {
+			return nil, &net.OpError{Op: "dial", Err: errors.New("connection refused")}
+		}
+		return new(net.Dialer).DialContext(ctx, network, address)
+	}}
+	defer web.CloseIdleConnections()
+	resp, err := dial(t, site.URL, client.WithHTTPClient(&http.Client{Transport: web})).SendMessage(t.Context(), say("x"))
+	wantTask(t, resp, err, a2a.StateCompleted, "")
+}

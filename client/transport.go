@@ -39,6 +39,7 @@ type splitTransport struct{ web, grpc *http.Transport }
 func withGRPC(web *http.Transport) *splitTransport {
 	grpc := web.Clone()
 	grpc.TLSNextProto = nil
+	grpc.DisableCompression = true // gRPC has its own.
 	grpc.Protocols = new(http.Protocols)
 	grpc.Protocols.SetHTTP2(true)
 	grpc.Protocols.SetUnencryptedHTTP2(true)
