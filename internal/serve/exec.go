@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -116,23 +117,48 @@ func (e *execAgent) run(ctx context.Context, t *parley.Turn, stdout, stderr io.W
 	if err := errors.Join(cmd.Start(), writer.Close()); err != nil {
 		return err
 	}
-	exited := make(chan error, 1)
+	exited, pipe := make(chan error, 1), &outlived{file: reader}
 	go func() {
 		err := cmd.Wait()
 		kill()
-		// A process that left the group may still hold the pipe.
+		pipe.drain()
 		context.AfterFunc(ctx, func() { _ = reader.Close() })
 		exited <- err
 	}()
-	_, copyErr := io.Copy(stdout, reader)
+	_, copyErr := io.Copy(stdout, pipe)
 	if copyErr != nil {
 		cancel()
-		_, _ = io.Copy(io.Discard, reader) // Let it write while it cleans up.
+		_, _ = io.Copy(io.Discard, pipe) // Let it write while it cleans up.
 	}
 	if err := <-exited; copyErr == nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return err
 	}
 	return copyErr
+}
+
+// An outlived is a pipe that a process may still hold after the command has
+// ended, as a daemon does that left the group.
+type outlived struct {
+	file  *os.File
+	ended atomic.Bool
+}
+
+// drain makes the pipe end once it has been empty for a moment.
+func (p *outlived) drain() {
+	const quiet = time.Second
+	p.ended.Store(true)
+	_ = p.file.SetReadDeadline(time.Now().Add(quiet)) // On Windows only its last writer ends a pipe.
+}
+
+func (p *outlived) Read(into []byte) (int, error) {
+	if p.ended.Load() {
+		p.drain()
+	}
+	n, err := p.file.Read(into)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		err = io.EOF
+	}
+	return n, err
 }
 
 func variables(t *parley.Turn, authority *ca2a.Authority) []string {

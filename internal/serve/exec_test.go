@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -116,4 +117,28 @@ func TestExecBoundsConcurrency(t *testing.T) {
 		eventually(t, "the task ends", func() bool { return a2a.Terminal(get(t, c, id).GetStatus().GetState()) })
 		wantTask(t, get(t, c, id), a2a.StateCompleted, "")
 	}
+}
+
+func TestExecNamesNoFalseCharset(t *testing.T) {
+	t.Parallel()
+	task := send(t, script(t, `printf 'caf\351 au lait'`), a2a.Text(""))
+	if got := task.GetArtifacts()[0].GetParts()[0].GetMediaType(); got != "text/plain" {
+		t.Errorf("Latin-1 text has the type %q", got)
+	}
+}
+
+// With job control, the shell gives sleep a group of its own. It still holds stdout.
+func TestExecEndsThoughADaemonStays(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "pid")
+	t.Cleanup(func() {
+		pid := must(strconv.Atoi(strings.TrimSpace(string(must(os.ReadFile(file))))))
+		if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
+			t.Errorf("the daemon did not outlive the task: %v", err)
+		}
+	})
+	c := program(t, serve.Program{}, "bash", "-c", `set -m; sleep 600 2>/dev/null & echo $! >"$0"; echo started`, file)
+	id := start(t, c, "")
+	eventually(t, "the task ends", func() bool { return a2a.Terminal(get(t, c, id).GetStatus().GetState()) })
+	wantTask(t, get(t, c, id), a2a.StateCompleted, "started\n")
 }

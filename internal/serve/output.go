@@ -3,6 +3,7 @@ package serve
 import (
 	"errors"
 	"net/http"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/parley-a2a/parley"
@@ -46,7 +47,9 @@ func (o *output) flush() error {
 	if len(o.held) == 0 {
 		return nil
 	}
-	return o.turn.WriteParts(a2a.File("", http.DetectContentType(o.held), o.held))
+	// The charset that is guessed for any text is UTF-8, which this is not.
+	mediaType := strings.TrimSuffix(http.DetectContentType(o.held), "; charset=utf-8")
+	return o.turn.WriteParts(a2a.File("", mediaType, o.held))
 }
 
 // A tail keeps the end of what is written to it.
