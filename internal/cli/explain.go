@@ -82,6 +82,8 @@ func (c *connection) failureOf(err error) *failure {
 		f.Code, f.Hint = codeUnreachable, "try again later"
 	case errors.Is(err, a2a.ErrTaskNotFound):
 		f.Hint = "check the id; only the caller that made a task can see it"
+	case errors.Is(err, a2a.ErrInvalidAgentResponse), errors.Is(err, a2a.ErrMethodNotFound):
+		f.Hint = "check that the URLs in the agent's card lead to the agent, or try another " + c.flag("transport")
 	}
 	if e, ok := a2a.AsError(err); ok {
 		f.A2ACode = new(c.wireCode(e.Code))

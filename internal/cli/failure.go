@@ -104,10 +104,7 @@ func (a *app) report(cmd *cobra.Command, err error) int {
 	if f.Code == codeUsage && f.Hint == "" {
 		f.Hint = fmt.Sprintf("see %q", cmd.CommandPath()+" --help")
 	}
-	if a.output == jsonOutput {
-		a.lines = true
-		_ = a.printJSON(map[string]*failure{"error": f})
-	} else {
+	if a.lines = true; a.output != jsonOutput || a.printJSON(map[string]*failure{"error": f}) != nil {
 		a.printFailure(f)
 	}
 	if exit, ok := exitCodes[f.Code]; ok {

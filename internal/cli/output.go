@@ -49,8 +49,8 @@ func (a *app) printJSON(value any) error {
 		return err
 	}
 	// In JSON such characters occur only in strings, where an escape means the same.
-	_, err = fmt.Fprintln(a.Stdout, printable(string(data)))
-	return err
+	a.print(printable(string(data)) + "\n")
+	return a.unwritten
 }
 
 // field writes "Label: value" to stdout, or nothing if the value is empty.
@@ -69,7 +69,12 @@ func (a *app) field(label, value string) {
 func (a *app) line(label, value string) { a.field(label, oneLine(value)) }
 
 // print writes to stdout text that is already printable.
-func (a *app) print(text string) { _, _ = io.WriteString(a.Stdout, text) }
+// The first failure, as of a full disk, fails the command when it ends.
+func (a *app) print(text string) {
+	if a.unwritten == nil {
+		_, a.unwritten = io.WriteString(a.Stdout, text)
+	}
+}
 
 // notef writes one line to stderr.
 func (a *app) notef(format string, args ...any) {

@@ -2,9 +2,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -31,6 +33,7 @@ type app struct {
 	started   bool              // the arguments were accepted and a command began
 	agentFlag string            // the agent, if a flag named it
 	lines     bool              // JSON goes out one value to a line
+	unwritten error             // why stdout lacks some of the output
 }
 
 // Run runs the command with the given arguments and returns its exit code.
@@ -39,7 +42,7 @@ func Run(ctx context.Context, args []string, system System) int {
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, args...)) // To cobra, nil means os.Args.
 	cmd, err := root.ExecuteContextC(ctx)
-	if err == nil {
+	if err = cmp.Or(err, a.unwritten); err == nil {
 		return exitOK
 	}
 	if !a.started {
@@ -95,11 +98,24 @@ func (a *app) start(cmd *cobra.Command) error {
 	if err := cmd.ValidateFlagGroups(); err != nil {
 		return err
 	}
+	if err := checkDurations(cmd.Flags()); err != nil {
+		return err
+	}
 	if a.origins["agent-card"] == fromFlag {
 		a.agentFlag = cmd.Flag("agent-card").Value.String()
 	}
 	a.started = true
 	return nil
+}
+
+// checkDurations refuses a negative one, which as a timeout would mean none.
+func checkDurations(flags *pflag.FlagSet) (err error) {
+	flags.Visit(func(flag *pflag.Flag) {
+		if flag.Value.Type() == "duration" && strings.HasPrefix(flag.Value.String(), "-") {
+			err = usagef("--%s cannot be negative", flag.Name)
+		}
+	})
+	return err
 }
 
 // recoverOutputMode finds the output mode in arguments that were refused, so

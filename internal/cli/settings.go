@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -45,21 +46,59 @@ type source struct {
 	name   string
 	lookup func(variable string) string
 	shared bool // other users can read it
+	file   bool
+	found  bool // it is in a folder, and the user did not name it
 }
 
 // applyVariables sets each flag that was not given from the first source that
 // has its variable.
 func (a *app) applyVariables(flags *pflag.FlagSet) error {
 	sources, err := a.sources()
-	flags.VisitAll(func(flag *pflag.Flag) {
-		switch {
-		case flag.Changed:
-			a.origins[flag.Name] = fromFlag
-		case err == nil && flag.Annotations[hasVariable] != nil:
-			err = a.applyVariable(flags, flag, sources)
-		}
-	})
+	// Secrets come last, when it is known where they would go.
+	for _, secrets := range []bool{false, true} {
+		flags.VisitAll(func(flag *pflag.Flag) {
+			switch {
+			case secrets != (flag.Annotations[isSecret] != nil):
+			case flag.Changed:
+				a.origins[flag.Name] = fromFlag
+			case err == nil && flag.Annotations[hasVariable] != nil:
+				err = a.applyVariable(flags, flag, sources)
+			}
+		})
+	}
 	return err
+}
+
+// steering are the settings that decide who gets to see a secret.
+var steering = []string{"agent-card", "trust-origin", "issuer", "insecure", "tls-ca"}
+
+// misdirected says why the secrets in a file are not for this command, or returns "".
+func (a *app) misdirected(flags *pflag.FlagSet, secrets source, sources []source) (why string) {
+	own, agent := secrets.lookup(variableOf("agent-card")), flags.Lookup("agent-card")
+	if own != "" && agent != nil && hostOf(own) != hostOf(agent.Value.String()) {
+		return "it is for the agent that that file names"
+	}
+	for _, other := range sources {
+		flags.Visit(func(flag *pflag.Flag) {
+			variable := variableOf(flag.Name)
+			if other.found && a.origins[flag.Name] == other.name && other.lookup(variable) != secrets.lookup(variable) &&
+				slices.Contains(steering, strings.TrimPrefix(flag.Name, "upstream-")) {
+				why = fmt.Sprintf("%s sets %s; if you trust that file, give it as --config", other.name, variable)
+			}
+		})
+	}
+	return why
+}
+
+// hostOf returns the host and port of an address, or a file's whole path.
+func hostOf(address string) string {
+	address = strings.TrimSpace(address)
+	for _, text := range []string{address, "//" + address} {
+		if u, err := url.Parse(text); err == nil && strings.Trim(u.Host, ".") != "" {
+			return strings.ToLower(u.Host)
+		}
+	}
+	return address
 }
 
 func (a *app) applyVariable(flags *pflag.FlagSet, flag *pflag.Flag, sources []source) error {
@@ -68,6 +107,12 @@ func (a *app) applyVariable(flags *pflag.FlagSet, flag *pflag.Flag, sources []so
 		value := from.lookup(variable)
 		if value == "" {
 			continue
+		}
+		if from.file && flag.Annotations[isSecret] != nil {
+			if why := a.misdirected(flags, from, sources); why != "" {
+				a.notef("Note: %s in %s is not used: %s", variable, from.name, why)
+				continue
+			}
 		}
 		a.origins[flag.Name] = from.name
 		if from.shared && flag.Annotations[isSecret] != nil {
@@ -84,11 +129,12 @@ func (a *app) applyVariable(flags *pflag.FlagSet, flag *pflag.Flag, sources []so
 // sources returns the places where variables are, the one that wins first.
 func (a *app) sources() ([]source, error) {
 	local := cmp.Or(a.configFile, a.Getenv(variableOf("config")))
+	found := ""
 	if local == "" {
-		local = nearestEnvFile(a.Dir)
+		found = nearestEnvFile(a.Dir)
 	}
 	sources := []source{{name: "environment", lookup: a.Getenv}}
-	for _, path := range []string{local, a.userEnvFile()} {
+	for _, path := range []string{local, found, a.userEnvFile()} {
 		if path == "" {
 			continue
 		}
@@ -96,6 +142,7 @@ func (a *app) sources() ([]source, error) {
 		if err != nil {
 			return nil, err
 		}
+		file.found = path == found
 		sources = append(sources, file)
 	}
 	return sources, nil
@@ -133,7 +180,7 @@ func isReadableFile(path string) bool {
 
 func (a *app) readEnvFile(path string) (source, error) {
 	var values map[string]string
-	file := source{name: path, lookup: func(variable string) string { return values[variable] }}
+	file := source{name: path, file: true, lookup: func(variable string) string { return values[variable] }}
 	data, err := a.readFile(path)
 	if err != nil {
 		return file, err

@@ -57,7 +57,9 @@ func (v *liveView) show(events eventStream) error {
 		} else if err := v.app.printJSON(event); err != nil {
 			return err
 		}
-		v.fold.Apply(event)
+		if v.fold.Apply(event); v.app.unwritten != nil {
+			return v.app.unwritten
+		}
 	}
 	return nil
 }

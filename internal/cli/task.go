@@ -104,7 +104,7 @@ func (a *app) taskSubscribeCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "subscribe TASK", Short: "Follow a task until its turn ends", Args: cobra.ExactArgs(1)}
 	a.streamFlag(cmd.Flags(), "in JSON, print each event and not only the final task")
 	return a.agentCommand(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		events := c.SubscribeToTask(ctx, &a2av1.SubscribeToTaskRequest{Id: args[0]})
+		events := subscribe(ctx, c, args[0])
 		if a.lines || a.output == textOutput {
 			return a.showStream(events)
 		}
@@ -117,6 +117,23 @@ func (a *app) taskSubscribeCommand() *cobra.Command {
 		}
 		return a.showTask(response.GetTask(), false)
 	})
+}
+
+// subscribe yields a task that is already finished, which an agent would refuse.
+// A script cannot know whether it is, right after "send --async".
+func subscribe(ctx context.Context, c *client.Client, id string) eventStream {
+	return func(yield func(*a2a.Event, error) bool) {
+		for event, err := range c.SubscribeToTask(ctx, &a2av1.SubscribeToTaskRequest{Id: id}) {
+			if errors.Is(err, a2a.ErrUnsupportedOperation) {
+				if task, _ := c.GetTask(ctx, &a2av1.GetTaskRequest{Id: id}); a2a.Terminal(task.GetStatus().GetState()) {
+					event, err = &a2a.Event{Payload: &a2av1.StreamResponse_Task{Task: task}}, nil
+				}
+			}
+			if !yield(event, err) {
+				return
+			}
+		}
+	}
 }
 
 var states = []a2a.State{
