@@ -110,7 +110,7 @@ func startFront(t *trial) error {
 
 // startForClient measures this process, which holds the client, and not the server.
 func startForClient(t *trial) error {
-	t.profiles = ""
+	t.ownProfile, t.profiles = t.profilePath(), ""
 	err := t.spawnParley("memory")
 	t.pids = []int{os.Getpid()}
 	return err
@@ -122,7 +122,7 @@ func parleySettings(store string) []string {
 
 func (t *trial) spawnParley(store string, env ...string) error {
 	if t.profiles != "" && len(t.urls) == 0 {
-		env = append(env, "BENCH_PROFILE="+filepath.Join(t.profiles, t.row.name+"."+t.server.name+".prof"))
+		env = append(env, "BENCH_PROFILE="+t.profilePath())
 	}
 	return t.spawn(parleyRole, append(env, parleySettings(store)...)...)
 }
@@ -170,19 +170,39 @@ func benchAgent(ctx context.Context, t *parley.Turn) error {
 func profileOnRequest(path string) error {
 	lines := bufio.NewScanner(os.Stdin)
 	if lines.Scan() && path != "" {
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			return err
-		}
-		file, err := os.Create(path)
+		stop, err := startProfile(path)
 		if err != nil {
 			return err
 		}
-		defer file.Close()
-		if err := pprof.StartCPUProfile(file); err != nil {
-			return err
-		}
-		defer pprof.StopCPUProfile()
+		defer stop()
 	}
 	lines.Scan()
 	return lines.Err()
+}
+
+// startProfile writes a CPU profile of this process until stop is called.
+func startProfile(path string) (stop func(), err error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return nil, err
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := pprof.StartCPUProfile(file); err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return func() {
+		pprof.StopCPUProfile()
+		_ = file.Close()
+	}, nil
+}
+
+// profilePath returns where the trial's CPU profile goes, or "" for none.
+func (t *trial) profilePath() string {
+	if t.profiles == "" {
+		return ""
+	}
+	return filepath.Join(t.profiles, t.row.name+"."+t.server.name+".prof")
 }

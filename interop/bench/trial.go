@@ -39,6 +39,8 @@ type trial struct {
 	preloaded bool     // whether the server started with the row's stored tasks
 	inputs    []io.Writer
 	cleanups  []func()
+
+	ownProfile string // where to write this process's CPU profile, if it is the one measured
 }
 
 func (o options) selects(row row, server server, recorded *tape) bool {
@@ -90,6 +92,13 @@ func (t *trial) run(r *result) (err error) {
 	}
 	for _, input := range t.inputs {
 		fmt.Fprintln(input, "profile")
+	}
+	if t.ownProfile != "" {
+		stop, err := startProfile(t.ownProfile)
+		if err != nil {
+			return err
+		}
+		defer stop()
 	}
 	return r.measure(t.ctx, t.pids, workers, more)
 }
