@@ -18,8 +18,8 @@ var checkFailures = map[string]map[string]string{
 		"replies.valid":       "JSON-RPC 1.0",
 	},
 	peers.GoV03.Name: {"replies.type": "JSON-RPC 0.3", "replies.valid": "JSON-RPC 0.3"},
-	peers.JS.Name:    {"jsonrpc.parse": "JSON-RPC 1.0", "jsonrpc.request": "JSON-RPC 1.0"},
-	peers.JSV03.Name: {"jsonrpc.parse": "JSON-RPC 0.3", "send.invalid": "JSON-RPC 0.3"},
+	peers.JS.Name:    {"jsonrpc.request": "JSON-RPC 1.0"},
+	peers.JSV03.Name: {"send.invalid": "JSON-RPC 0.3"},
 }
 
 // TestCheckOfficialServers shows that the suite accuses other servers only of their real faults.

@@ -6,11 +6,16 @@ import express, { type Express } from "express";
 
 /** Lifts Express's limit of 100 KB and gRPC's of 4 MiB, so that large files get through. */
 const maxMessage = 64 << 20;
+const expressLimit = 100 << 10;
 
 /** Serves an Express app on a free port until standard input closes, and returns it with its URL. */
 export async function listenHttp(): Promise<{ app: Express; url: string }> {
   const app = express();
-  app.use(express.json({ limit: maxMessage, type: ["application/json", "application/a2a+json"] }));
+  // The SDK parses bodies itself, as its docs have it. Only those that it would refuse as too large are parsed for it.
+  const parseLarge = express.json({ limit: maxMessage, type: ["application/json", "application/a2a+json"] });
+  app.use((request, response, next) =>
+    Number(request.get("Content-Length")) <= expressLimit ? next() : parseLarge(request, response, next),
+  );
   const server = app.listen(0, "127.0.0.1");
   await once(server, "listening");
   process.stdin.on("end", () => process.exit()).resume();
