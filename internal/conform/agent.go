@@ -117,6 +117,7 @@ func (a *Agent) fetch(ctx context.Context, address, version string) error {
 		Linger: linger,
 	})
 	card, err := client.FetchCard(ctx, address, a.clientOptions(false)...)
+	err = wiretap.MaskError(err, a.secrets)
 	if last.Request == nil {
 		return fmt.Errorf("%w: %q is neither a host nor an http or https URL", ErrBadTarget, wiretap.MaskURL(address, nil))
 	}

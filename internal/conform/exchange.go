@@ -42,7 +42,9 @@ func (x *Exchange) add(record wiretap.Record) {
 	case record.Frame.Data != nil:
 		x.Data = record.Frame.Data
 		if room := maxExcerpt - len(x.start); room > 0 {
-			x.start = append(append(x.start, x.Data[:min(len(x.Data), room)]...), '\n')
+			// Masking comes before the cut, which could otherwise leave half of a secret.
+			shown := x.Request.Hide(wiretap.Show(x.Data, false))
+			x.start = append(append(x.start, shown[:min(len(shown), room)]...), '\n')
 		}
 	}
 }
@@ -71,7 +73,7 @@ func (x *Exchange) Excerpt() string {
 	if len(x.start) > maxExcerpt {
 		body += "…"
 	}
-	return strings.TrimSpace(head + "\n" + body)
+	return strings.TrimSpace(x.Request.Hide(head) + "\n" + body)
 }
 
 // Trailer returns a trailer, which a gRPC reply without messages has among its headers.

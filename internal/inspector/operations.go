@@ -85,6 +85,7 @@ func (p *page) call(ctx context.Context, id string, agent *conform.Agent, reques
 	default:
 		done.Error = outcome.Err.Error()
 	}
+	done.Error = outcome.Request.Hide(done.Error)
 	p.emit(api.Event{Done: done})
 }
 

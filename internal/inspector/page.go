@@ -53,7 +53,9 @@ func (in *Inspector) OpenSession(w http.ResponseWriter, r *http.Request) {
 	if in.options.Assets != "" {
 		go in.reloadOnChange(p)
 	}
-	p.emit(api.Event{Session: api.Opened{ID: id, WebhookPath: "/hooks/" + p.hookKey, URL: in.options.URL}})
+	p.emit(api.Event{Session: api.Opened{
+		ID: id, WebhookPath: "/hooks/" + p.hookKey, URL: in.options.URL, SecretMember: wiretap.SecretMember,
+	}})
 	p.stream(w)
 }
 

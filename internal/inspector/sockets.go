@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/zishang520/socket.io/parsers/socket/v3/parser"
 	"github.com/zishang520/socket.io/servers/socket/v3"
 
 	"github.com/parley-a2a/parley/a2a"
@@ -22,10 +23,23 @@ const socketCallTimeout = 10 * time.Minute
 
 type object = map[string]any
 
+// maxAttachments bounds the binary values in one event.
+const maxAttachments = 1000
+
+// roomyParser lifts the library's limit of ten binary values, past which it disconnects the client.
+type roomyParser struct{ parser.Parser }
+
+func (roomyParser) NewDecoder() parser.Decoder {
+	options := parser.DefaultDecoderOptions()
+	options.SetMaxAttachments(maxAttachments)
+	return parser.NewDecoder(options)
+}
+
 // serveSockets returns the handler for the official inspector's Socket.IO events.
 func (in *Inspector) serveSockets() http.Handler {
 	options := socket.DefaultServerOptions()
 	options.SetMaxHttpBufferSize(maxBody)
+	options.SetParser(roomyParser{parser.NewParser()})
 	in.sockets = socket.NewServer(nil, options)
 	in.sockets.Use(func(s *socket.Socket, next func(*socket.ExtendedError)) {
 		if token, _ := s.Handshake().Auth["token"].(string); !in.isToken(token) {
@@ -149,7 +163,7 @@ func (c *socketClient) send(payload object) {
 		ctx, cancel := context.WithTimeout(ctx, socketCallTimeout)
 		defer cancel()
 		if outcome := agent.Call(ctx, request, func(reply conform.Reply) { c.respond(id, request.Surface, reply) }); outcome.Err != nil {
-			fail("Failed to send message: " + outcome.Err.Error())
+			fail("Failed to send message: " + outcome.Request.Hide(outcome.Err.Error()))
 		}
 	}); err != nil {
 		fail(err.Error())

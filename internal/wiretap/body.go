@@ -24,7 +24,7 @@ type splitter interface {
 	// not all there. Until it finds one, each call gets a longer buf.
 	next(buf []byte) int
 	// frame describes a frame, or the bytes that are left at the end.
-	frame(raw []byte, whole bool) Frame
+	frame(r *Request, raw []byte, whole bool) Frame
 }
 
 // body records the frames of a reply as they are read.
@@ -74,7 +74,7 @@ func (b *body) Read(p []byte) (int, error) {
 }
 
 func (b *body) record(size int, whole bool) {
-	frame := b.split.frame(b.pending[:size:size], whole)
+	frame := b.split.frame(b.x.request, b.pending[:size:size], whole)
 	frame.Exchange, frame.Millis = b.x.id, b.x.millis()
 	b.pending = b.pending[size:]
 	b.x.Record(Record{Frame: &frame})
@@ -90,7 +90,7 @@ func (b *body) finish(err error) {
 	end := End{Bytes: b.bytes}
 	switch {
 	case eof:
-		end.Trailers = Headers(b.resp.Trailer, b.x.Secrets)
+		end.Trailers = b.x.replyHeaders(b.resp.Trailer)
 	case b.leftOpen.Load():
 		end.LeftOpen = true
 	default:
@@ -114,8 +114,8 @@ type wholeBody struct{}
 
 func (wholeBody) next([]byte) int { return 0 }
 
-func (wholeBody) frame(raw []byte, whole bool) Frame {
-	frame := Frame{Text: Show(raw, false)}
+func (wholeBody) frame(r *Request, raw []byte, whole bool) Frame {
+	frame := Frame{Text: r.showText(raw)}
 	if whole {
 		frame.Data = raw
 	}
@@ -153,8 +153,8 @@ func (s *sseEvents) next(buf []byte) int {
 	return 0
 }
 
-func (*sseEvents) frame(raw []byte, whole bool) Frame {
-	frame := Frame{Text: Show(raw, false)}
+func (*sseEvents) frame(r *Request, raw []byte, whole bool) Frame {
+	frame := Frame{Text: r.showText(raw)}
 	if !whole {
 		return frame
 	}
@@ -184,11 +184,10 @@ func (grpcMessages) next(buf []byte) int {
 	return int(size)
 }
 
-func (g grpcMessages) frame(raw []byte, whole bool) Frame {
-	frame := Frame{Text: Show(raw, true)}
-	if whole {
-		frame.Data = decodeGRPC(g.path, raw, false)
-		frame.Decoded = Show(frame.Data, false)
+func (g grpcMessages) frame(r *Request, raw []byte, whole bool) Frame {
+	if !whole {
+		return Frame{Text: Show(raw, true)}
 	}
-	return frame
+	decoded := decodeGRPC(g.path, raw, false)
+	return Frame{Text: Show(r.hideGRPC(raw, decoded), true), Decoded: r.showText(decoded), Data: decoded}
 }

@@ -25,6 +25,8 @@ func isGRPC(header http.Header) bool {
 	return strings.HasPrefix(header.Get("Content-Type"), "application/grpc")
 }
 
+func isCompressed(framed []byte) bool { return framed[0]&1 != 0 }
+
 // decodeGRPC returns a framed request or reply of the method at urlPath as
 // JSON, or nil if the method is unknown or the bytes are not its message.
 func decodeGRPC(urlPath string, framed []byte, request bool) []byte {
@@ -39,7 +41,7 @@ func decodeGRPC(urlPath string, framed []byte, request bool) []byte {
 		message = dynamicpb.NewMessage(method.Input())
 	}
 	wire := framed[grpcPrefix:]
-	if framed[0]&1 != 0 {
+	if isCompressed(framed) {
 		unzipped, err := gzip.NewReader(bytes.NewReader(wire))
 		if err != nil {
 			return nil

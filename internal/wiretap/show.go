@@ -17,6 +17,8 @@ const (
 	masked  = "***"
 	maxText = 256 << 10
 	maxDump = 1 << 10
+
+	maxCurlBody = 64 << 10 // Linux limits one argument to 128 KiB.
 )
 
 var secretName = regexp.MustCompile(`(?i)auth|token|key|secret|cookie|passw|credential|signature|session|jwt`)
@@ -34,10 +36,16 @@ func Mask(name, value string, secrets []string) string {
 	if !IsSecret(name, secrets) {
 		return value
 	}
-	if scheme, _, ok := strings.Cut(value, " "); ok && (strings.EqualFold(scheme, "Bearer") || strings.EqualFold(scheme, "Basic")) {
-		return scheme + " " + masked
+	scheme, _ := cutScheme(value)
+	return scheme + masked
+}
+
+// cutScheme splits a header's value into a scheme that may be shown, with its space, and the secret.
+func cutScheme(value string) (scheme, secret string) {
+	if scheme, secret, ok := strings.Cut(value, " "); ok && (strings.EqualFold(scheme, "Bearer") || strings.EqualFold(scheme, "Basic")) {
+		return scheme + " ", secret
 	}
-	return masked
+	return "", value
 }
 
 // Headers returns the lines of a header in the order of their names, masked.
@@ -103,13 +111,13 @@ func curl(r *Request, body []byte, grpc bool) string {
 	}
 	switch {
 	case len(body) == 0:
-	case len(body) > maxText/4: // Linux limits one argument to 128 KiB.
+	case len(body) > maxCurlBody:
 		args = append(args, fmt.Sprintf("--data-binary @body # %d bytes, not shown", len(body)))
 	case grpc || !utf8.Valid(body) || slices.Contains(body, 0):
 		input = "echo " + base64.StdEncoding.EncodeToString(body) + " | base64 -d | "
 		args = append(args, "--data-binary @-")
 	default:
-		args = append(args, "--data-raw "+quote(string(body)))
+		args = append(args, "--data-raw "+quote(r.Hide(string(body))))
 	}
 	return input + strings.Join(args, " \\\n  ")
 }

@@ -1,6 +1,6 @@
 // Package wiretap records HTTP and gRPC exchanges as they cross the wire:
-// headers, bodies, each event of a stream, and timings. Secrets in headers and
-// URLs are masked before anything is reported.
+// headers, bodies, each event of a stream, and timings. Secrets in headers,
+// URLs and bodies are masked before anything is reported.
 package wiretap
 
 import (
@@ -37,6 +37,8 @@ type Request struct {
 	Decoded string `json:"decoded,omitempty"`
 	// Curl is a POSIX shell command that repeats the request.
 	Curl string `json:"curl"`
+
+	credentials []string
 }
 
 // A Response is the head of a reply. Times are counted from the request.
@@ -61,7 +63,7 @@ type Frame struct {
 	Text string `json:"text"`
 	// Decoded is a gRPC message as JSON.
 	Decoded string `json:"decoded,omitempty"`
-	// Data is the frame's whole payload, or nil if it has none. For gRPC it is JSON.
+	// Data is the frame's whole payload, unmasked, or nil if it has none. For gRPC it is JSON.
 	Data []byte `json:"-"`
 }
 
@@ -147,9 +149,10 @@ func (t Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 
 type exchange struct {
 	Trace
-	id     int64
-	start  time.Time
-	cancel context.CancelFunc
+	id      int64
+	start   time.Time
+	cancel  context.CancelFunc
+	request *Request
 
 	mu   sync.Mutex
 	sent []Header
@@ -181,14 +184,15 @@ func (x *exchange) open(ctx context.Context, r *http.Request) (*http.Request, er
 	}
 	request := &Request{
 		Exchange: x.id, Time: x.start, Label: x.Label, Method: r.Method,
-		URL: maskURL(r.URL, x.Secrets), Headers: Headers(r.Header, x.Secrets),
+		URL: maskURL(r.URL, x.Secrets), Headers: Headers(r.Header, x.Secrets), credentials: credentialsOf(r, x.Secrets),
 	}
-	grpc := isGRPC(r.Header)
-	request.Body = Show(body, grpc)
+	x.request = request
+	shown, grpc := body, isGRPC(r.Header)
 	if grpc && len(body) >= grpcPrefix {
-		request.Decoded = Show(decodeGRPC(r.URL.Path, body, true), false)
+		decoded := decodeGRPC(r.URL.Path, body, true)
+		shown, request.Decoded = request.hideGRPC(body, decoded), request.showText(decoded)
 	}
-	request.Curl = curl(request, body, grpc)
+	request.Body, request.Curl = request.Hide(Show(shown, grpc)), curl(request, shown, grpc)
 	x.Record(Record{Request: request})
 	return r, nil
 }
@@ -209,8 +213,16 @@ func (x *exchange) answered(resp *http.Response) {
 	sent = slices.DeleteFunc(sent, func(h Header) bool { return h.Name == ":path" })
 	x.Record(Record{Response: &Response{
 		Exchange: x.id, Millis: x.millis(), Status: resp.StatusCode, Protocol: resp.Proto,
-		Headers: Headers(resp.Header, x.Secrets), Sent: sent, Header: resp.Header,
+		Headers: x.replyHeaders(resp.Header), Sent: sent, Header: resp.Header,
 	}})
+}
+
+func (x *exchange) replyHeaders(header http.Header) []Header {
+	lines := Headers(header, x.Secrets)
+	for i, line := range lines {
+		lines[i].Value = x.request.Hide(line.Value)
+	}
+	return lines
 }
 
 func (x *exchange) end(end End) {

@@ -85,7 +85,7 @@ func TestWhatFollowsAHangUpIsRecorded(t *testing.T) {
 
 // split returns the text and the payloads of a body's frames.
 func split(contentType string, reader io.Reader) (text string, payloads []string) {
-	x := &exchange{cancel: func() {}, Trace: Trace{Record: func(r Record) {
+	x := &exchange{cancel: func() {}, request: &Request{}, Trace: Trace{Record: func(r Record) {
 		if r.Frame != nil {
 			text += r.Frame.Text
 			if r.Frame.Data != nil {

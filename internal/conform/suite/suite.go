@@ -180,7 +180,11 @@ func (r *Result) conclude(err error, evidence *conform.Exchange) {
 	if v, ok := errors.AsType[*verdict](err); ok {
 		r.Status = v.status
 	}
-	if r.Status != Skip && evidence != nil {
+	if evidence == nil {
+		return
+	}
+	r.Detail = evidence.Request.Hide(r.Detail)
+	if r.Status != Skip {
 		r.Request, r.Response = evidence.Curl(), evidence.Excerpt()
 	}
 }

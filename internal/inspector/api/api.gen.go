@@ -138,6 +138,9 @@ type JSON = json.RawMessage
 type Opened struct {
 	ID string `json:"id"`
 
+	// SecretMember A regular expression, to match without regard to case, for the JSON members that the wire's records mask. Its group is all that comes before the secret.
+	SecretMember string `json:"secretMember"`
+
 	// URL The agent that was named on the command line.
 	URL         string `json:"url,omitempty,omitzero"`
 	WebhookPath string `json:"webhookPath"`

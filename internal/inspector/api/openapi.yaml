@@ -240,10 +240,15 @@ components:
         reload: { type: boolean, description: The page's files have changed on disk. }
     Opened:
       type: object
-      required: [id, webhookPath]
+      required: [id, webhookPath, secretMember]
       properties:
         id: { type: string }
         webhookPath: { type: string }
+        secretMember:
+          type: string
+          description: >-
+            A regular expression, to match without regard to case, for the JSON members that the wire's records mask.
+            Its group is all that comes before the secret.
         url: { type: string, description: The agent that was named on the command line. }
     Reply:
       type: object

@@ -1,101 +1,29 @@
-// The members of A2A v1.0 objects that the page reads. An agent may leave out any of them.
+import type { components } from "./a2a.gen";
 
 export type Json = Record<string, unknown>;
 
-export interface Part {
-  text?: string;
-  raw?: string;
-  url?: string;
-  data?: unknown;
-  filename?: string;
-  mediaType?: string;
-  metadata?: Json;
-}
+/** A type as an agent may really send it: any member can be missing, and an enum can have any value. */
+type Loose<T> = unknown extends T
+  ? T
+  : T extends string
+    ? string
+    : T extends (infer Item)[]
+      ? Loose<Item>[]
+      : { [Name in keyof T]?: Loose<T[Name]> };
 
-export interface Message {
-  messageId?: string;
-  contextId?: string;
-  taskId?: string;
-  role?: string;
-  parts?: Part[];
-  metadata?: Json;
-  extensions?: string[];
-}
+/** The A2A v1.0 message of a name. */
+export type Schema<Name extends keyof components["schemas"]> = Loose<components["schemas"][Name]>;
 
-export interface Artifact {
-  artifactId?: string;
-  name?: string;
-  parts?: Part[];
-}
-
-export interface Status {
-  state?: string;
-  message?: Message;
-  timestamp?: string;
-}
-
-export interface Task {
-  id?: string;
-  contextId?: string;
-  status?: Status;
-  artifacts?: Artifact[];
-  history?: Message[];
-}
-
-export interface StreamResponse {
-  task?: Task;
-  message?: Message;
-  statusUpdate?: { taskId?: string; contextId?: string; status?: Status };
-  artifactUpdate?: { taskId?: string; contextId?: string; artifact?: Artifact; append?: boolean };
-}
-
-export interface PushConfig {
-  id?: string;
-  taskId?: string;
-  url?: string;
-  token?: string;
-}
-
-export interface SendRequest {
-  message: Message;
-  configuration?: { returnImmediately?: boolean; taskPushNotificationConfig?: PushConfig };
-}
-
-export interface Skill {
-  id?: string;
-  name?: string;
-  description?: string;
-  tags?: string[];
-  examples?: string[];
-  inputModes?: string[];
-}
-
-export interface Extension {
-  uri?: string;
-  description?: string;
-  required?: boolean;
-  params?: Json;
-}
-
-export interface Card {
-  name?: string;
-  description?: string;
-  version?: string;
-  documentationUrl?: string;
-  provider?: { organization?: string; url?: string };
-  capabilities?: {
-    streaming?: boolean;
-    pushNotifications?: boolean;
-    extendedAgentCard?: boolean;
-    extensions?: Extension[];
-  };
-  securitySchemes?: Record<string, Record<string, Json>>;
-  securityRequirements?: unknown[];
-  defaultInputModes?: string[];
-  defaultOutputModes?: string[];
-  skills?: Skill[];
-  signatures?: unknown[];
-}
+export type Artifact = Schema<"Artifact">;
+export type Card = Schema<"AgentCard">;
+export type Message = Schema<"Message">;
+export type Part = Schema<"Part">;
+export type PushConfig = Schema<"TaskPushNotificationConfig">;
+export type SendRequest = Schema<"SendMessageRequest">;
+export type Skill = Schema<"AgentSkill">;
+export type Status = Schema<"TaskStatus">;
+export type StreamResponse = Schema<"StreamResponse">;
+export type Task = Schema<"Task">;
 
 /** Spells a state for people: "input required". One that the protocol lacks is a number, whatever the type says. */
 export function stateName(state = "unknown"): string {

@@ -214,6 +214,8 @@ export interface components {
         Opened: {
             id: string;
             webhookPath: string;
+            /** @description A regular expression, to match without regard to case, for the JSON members that the wire's records mask. Its group is all that comes before the secret. */
+            secretMember: string;
             /** @description The agent that was named on the command line. */
             url?: string;
         };

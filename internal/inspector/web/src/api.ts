@@ -27,7 +27,8 @@ export async function request(method: string, path: string, body?: unknown): Pro
   const response = await fetch(`api/${path}`, {
     method,
     headers: { "Content-Type": "application/json", "X-Inspector-Token": token },
-    body: JSON.stringify(body),
+    // A browser sends a blob in the background, but copies a string while the page waits.
+    body: body === undefined ? undefined : new Blob([JSON.stringify(body)]),
   });
   if (!response.ok) {
     const problem: Problem = await response.json().catch(() => ({ error: `HTTP ${response.status}` }));

@@ -47,8 +47,15 @@ export interface Mock extends Running {
 export async function startMock(members: object, events: object[] = []): Promise<Mock> {
   const requests: Mock["requests"] = [];
   const server = createServer(async (request, response) => {
-    requests.push({ url: request.url ?? "", headers: request.headers, body: await text(request) });
-    if (request.url === "/rpc") {
+    const body = await text(request);
+    requests.push({ url: request.url ?? "", headers: request.headers, body });
+    if (body.includes("agent/getAuthenticatedExtendedCard")) {
+      const result = { ...card, ...members, name: "Mock, extended" };
+      response.writeHead(request.headers.authorization ? 200 : 401, { "Content-Type": "application/json" });
+      response.end(
+        request.headers.authorization && JSON.stringify({ jsonrpc: "2.0", id: JSON.parse(body).id, result }),
+      );
+    } else if (request.url === "/rpc") {
       response.setHeader("Content-Type", "text/event-stream");
       response.end(events.map((result) => `data: ${JSON.stringify({ jsonrpc: "2.0", id: 1, result })}\n\n`).join(""));
     } else if (request.url === "/.well-known/agent-card.json") {

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
 import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -23,6 +24,11 @@ const [inspector, parley, official, browser] = await Promise.all([
   startOfficial(),
   launch(),
 ]);
+// A context for each test would cost a window each.
+const context = await browser.newContext({
+  viewport: { width: 1280, height: 800 },
+  permissions: ["clipboard-read", "clipboard-write"],
+});
 after(async () => {
   await browser.close();
   for (const server of [inspector, parley, official]) server.stop();
@@ -30,10 +36,6 @@ after(async () => {
 
 /** Opens the page. The test fails if the page throws, breaks its CSP or asks another origin for anything. */
 async function open(t: TestContext, agent?: string, url = inspector.url): Promise<Page> {
-  const context = await browser.newContext({
-    viewport: { width: 1280, height: 800 },
-    permissions: ["clipboard-read", "clipboard-write"],
-  });
   const page = await context.newPage();
   const faults: string[] = [];
   page.on("pageerror", (error) => faults.push(error.message));
@@ -46,7 +48,7 @@ async function open(t: TestContext, agent?: string, url = inspector.url): Promis
       faults.push(request.url()),
   );
   t.after(async () => {
-    await context.close();
+    await page.close();
     assert.deepEqual(faults, []);
   });
   await page.goto(url);
@@ -63,6 +65,17 @@ async function mock(t: TestContext, members: object, events?: object[]) {
 const sees = (where: Locator, text: string | RegExp) => where.getByText(text).first().waitFor();
 const turn = (page: Page, n: number) => view(page).locator(".turn").nth(n);
 const ended = (page: Page, n: number) => turn(page, n).locator('.answer[aria-busy="false"]').first().waitFor();
+const saved = async (from: Locator) =>
+  readFileSync(await (await Promise.all([from.page().waitForEvent("download"), from.click()]))[0].path());
+const attach = (page: Page, files: Parameters<Locator["setInputFiles"]>[0]) =>
+  view(page).locator("input[type=file]").setInputFiles(files);
+
+async function useBearer(page: Page, token: string): Promise<void> {
+  await page.getByLabel("Credentials and headers").click();
+  await page.getByLabel("Authentication").selectOption("Bearer token");
+  await page.getByLabel("Secret").fill(token);
+}
+
 const pixel = Buffer.from("R0lGODlhAQABAIAAAP///wAAACwAAAAAAQABAAACAkQBADs=", "base64");
 
 for (const [name, agent, count] of [
@@ -108,12 +121,10 @@ for (const [name, agent, count] of [
 
 test("sends and shows files, data and metadata, and exports them", async (t) => {
   const page = await open(t, parley.url);
-  await view(page)
-    .locator("input[type=file]")
-    .setInputFiles([
-      { name: "dot.gif", mimeType: "image/gif", buffer: pixel },
-      { name: "naïve.bin", mimeType: "application/octet-stream", buffer: Buffer.from([0, 255, 1]) },
-    ]);
+  await attach(page, [
+    { name: "dot.gif", mimeType: "image/gif", buffer: pixel },
+    { name: "naïve.bin", mimeType: "application/octet-stream", buffer: Buffer.from([0, 255, 1]) },
+  ]);
   await button(page, "Data").click();
   await page.getByLabel("Data part").fill('{"seats": 2');
   await button(page, "Metadata").click();
@@ -130,11 +141,105 @@ test("sends and shows files, data and metadata, and exports them", async (t) => 
     await answer.locator("img").evaluate((img: HTMLImageElement) => img.decode().then(() => img.naturalWidth)),
     1,
   );
-  const saved = async (from: Locator) =>
-    readFileSync(await (await Promise.all([page.waitForEvent("download"), from.click()]))[0].path());
   assert.deepEqual([...(await saved(answer.getByLabel("Download naïve.bin")))], [0, 255, 1]);
   const { calls } = JSON.parse(String(await saved(button(page, "Export"))));
   assert.deepEqual(calls[0].replies[0].value.task.history[0].metadata, { trace: "a1" });
+});
+
+test("plays audio and video", async (t) => {
+  const page = await open(t, parley.url);
+  // A WAV header for 8,000 samples of 8 bits a second, and then a second of them.
+  const header = "52494646641f000057415645666d74201000000001000100401f0000401f00000100080064617461401f0000";
+  const sound = Buffer.concat([Buffer.from(header, "hex"), Buffer.alloc(8000, 128)]);
+  const film = await page.evaluate(async () => {
+    const canvas = Object.assign(document.createElement("canvas"), { width: 32, height: 32 });
+    const painter = setInterval(() => canvas.getContext("2d")?.fillRect(0, 0, 9, 9), 10);
+    const recorder = new MediaRecorder(canvas.captureStream(), { mimeType: "video/webm;codecs=vp8" });
+    const chunks: Blob[] = [];
+    recorder.ondataavailable = ({ data }) => chunks.push(data) && new Blob(chunks).size > 500 && recorder.stop();
+    recorder.start(20);
+    await new Promise((resolve) => recorder.addEventListener("stop", resolve));
+    clearInterval(painter);
+    return [...new Uint8Array(await new Blob(chunks).arrayBuffer())];
+  });
+  await attach(page, [
+    { name: "a.wav", mimeType: "audio/wav", buffer: sound },
+    { name: "v.webm", mimeType: "video/webm", buffer: Buffer.from(film) },
+  ]);
+  await page.getByLabel("Remove v.webm").waitFor();
+  await button(page, "Send").click();
+  await ended(page, 0);
+  const played = (tag: string) =>
+    turn(page, 0)
+      .locator(`.answer ${tag}`)
+      .evaluate(async (player: HTMLVideoElement) => {
+        await player.play();
+        return player.videoWidth ?? player.duration;
+      });
+  assert.deepEqual([await played("audio"), await played("video")], [1, 32]);
+});
+
+test("carries a large file and an empty one, and refuses more than a request holds", async (t) => {
+  const folder = mkdtempSync(join(tmpdir(), "inspector-"));
+  t.after(() => rmSync(folder, { recursive: true }));
+  const files = { large: randomBytes(2e6), empty: Buffer.alloc(0), huge: Buffer.alloc(29e6) };
+  for (const [name, bytes] of Object.entries(files)) writeFileSync(join(folder, name), bytes);
+  const page = await open(t, parley.url);
+  await attach(page, [join(folder, "large"), join(folder, "empty")]);
+  await page.getByLabel("Remove empty").waitFor();
+  await attach(page, join(folder, "huge"));
+  await sees(view(page), "can hold 30.0 MB of files, and these would make 31.0 MB");
+  await button(page, "Send").click();
+  await ended(page, 0);
+  for (const name of ["large", "empty"] as const) {
+    assert.ok(files[name].equals(await saved(turn(page, 0).locator(".answer").getByLabel(`Download ${name}`))), name);
+  }
+  const drawn = async () => (await page.locator(".console .bytes").textContent())?.length ?? 0;
+  assert.ok((await drawn()) < 30_000, "the console draws only the start of a long message");
+  await button(page, "Show the rest").first().click();
+  assert.ok((await drawn()) > 256 << 10);
+});
+
+test("masks the secrets in bodies, on the wire and in an export", async (t) => {
+  const page = await open(t, parley.url);
+  await button(page, "Webhook").click();
+  await button(page, "Metadata").click();
+  await page.getByLabel("Metadata, as JSON").fill('{"api_key": "hush"}');
+  await say(page, "hi");
+  await ended(page, 0);
+  assert.match(await page.locator(".console .bytes").innerText(), /"api_key":"\*\*\*"/);
+  await button(page, "Copy as curl").click();
+  const curl = await page.evaluate(() => navigator.clipboard.readText());
+  const exported = String(await saved(button(page, "Export")));
+  assert.match(curl, /"token":"\*\*\*"/);
+  assert.equal(JSON.parse(exported).calls[0].request.configuration.taskPushNotificationConfig.token, "***");
+  assert.doesNotMatch(curl + exported, /hush/);
+});
+
+test("shows the extended card to a caller with credentials", async (t) => {
+  const agent = await mock(t, { supportsAuthenticatedExtendedCard: true });
+  const page = await open(t, agent.url);
+  await show(page, "Card");
+  await button(page, "Extended card").click();
+  await sees(view(page), "Add credentials with the key button");
+  await useBearer(page, "hush-hush");
+  await Promise.all([page.waitForResponse(/\/agent$/), connect(page, agent.url)]);
+  await button(page, "Extended card").click();
+  await sees(view(page).locator("h2"), "Mock, extended");
+  await sees(view(page).locator('[data-path="/name"]'), "Mock, extended");
+});
+
+test("credentials for an agent that could not be reached do not go to the next", async (t) => {
+  const [page, first, next] = await Promise.all([open(t), mock(t, {}), mock(t, {})]);
+  await useBearer(page, "hush-hush");
+  await page.getByLabel("Agent URL").fill(`${first.url}/nothing.json`);
+  await button(page, "Connect").click();
+  await sees(page.getByRole("alert"), "no agent card");
+  await connect(page, next.url);
+  assert.deepEqual(
+    [first, next].map(({ requests }) => requests[0]?.headers.authorization),
+    ["Bearer hush-hush", undefined],
+  );
 });
 
 test("stays responsive through 10,000 chunks", async (t) => {
@@ -154,9 +259,7 @@ test("shows the wire with secrets masked, to its own session only", async (t) =>
   const agent = await mock(t, {}, [
     { kind: "message", messageId: "m", role: "agent", parts: [{ kind: "text", text: "pong" }] },
   ]);
-  await page.getByLabel("Credentials and headers").click();
-  await page.getByLabel("Authentication").selectOption("Bearer token");
-  await page.getByLabel("Secret").fill("hush-hush");
+  await useBearer(page, "hush-hush");
   await page.getByLabel("Headers, one a line").fill("X-Team: search");
   await connect(page, agent.url);
   await say(page, "ping");

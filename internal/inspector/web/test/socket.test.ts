@@ -92,6 +92,32 @@ for (const [name, agent, transport] of [
   });
 }
 
+test("a message can have more than ten binary attachments", async (t) => {
+  const { socket, next } = await client(t);
+  socket.emit("initialize_client", { url: parley.url });
+  const attachments = Array.from({ length: 12 }, (_, i) => ({ data: Buffer.from([i]), mimeType: "image/png" }));
+  socket.emit("send_message", { attachments });
+  assert.deepEqual(
+    (await next("agent_response")).history[0].parts.map((part: Payload) => part.file.bytes),
+    attachments.map(({ data }) => data.toString("base64")),
+  );
+});
+
+test("an API key in a query stays out of errors", async (t) => {
+  const gone = await startMock({});
+  gone.stop();
+  const agent = await startMock({ url: `${gone.url}/rpc?api_key=hush-hush` });
+  t.after(agent.stop);
+  const { socket, events, next } = await client(t);
+  const [, { error }] = await postCard({ url: `${gone.url}/card.json?api_key=hush-hush`, sid: socket.id });
+  socket.emit("initialize_client", { url: `${agent.url}/nothing.json?api_key=hush` });
+  await next("client_initialized");
+  socket.emit("initialize_client", { url: agent.url });
+  socket.emit("send_message", { message: "hi" });
+  assert.match((await next("agent_response")).error, /cannot reach/);
+  assert.doesNotMatch(JSON.stringify([error, events]), /hush/);
+});
+
 test("faults come back in the official forms", async (t) => {
   const { socket, next } = await client(t);
   const gone = await startMock({});

@@ -64,7 +64,7 @@ export class Call {
 
   /** The message that was sent, if any. */
   get message(): Message | undefined {
-    return (this.request as Partial<SendRequest>).message;
+    return (this.request as SendRequest).message;
   }
 
   /** The answer of a call that has only one. */

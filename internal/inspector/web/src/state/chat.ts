@@ -49,16 +49,18 @@ export function newConversation(): void {
 
 export const isOpen = (taskId = "") => store.tasks.has(taskId) && !isTerminal(store.tasks.get(taskId)?.status?.state);
 
-/** The conversation as a document: each request, and each reply both as it came and in v1.0 form. */
+/** The conversation as a document: each request, and each reply both as it came and in v1.0 form. Secrets are masked. */
 export function exportConversation(): string {
+  const secretMember = new RegExp(store.secretMember, "gi");
+  const hide = (json: string) => json.replace(secretMember, "$1***");
   const calls = store.conversation.map(({ started, surface, operation, request, replies, outcome }) => ({
     time: new Date(started),
     surface,
     operation,
     request,
-    replies: replies.map(({ value, raw, findings }) => ({ value, raw, findings })),
+    replies: replies.map(({ value, raw, findings }) => ({ value, raw: hide(raw), findings })),
     error: outcome?.error,
     findings: outcome?.findings,
   }));
-  return JSON.stringify({ url: store.agent?.url, card: card(), contextId: store.contextId, calls }, null, 2);
+  return hide(JSON.stringify({ url: store.agent?.url, card: card(), contextId: store.contextId, calls }, null, 2));
 }

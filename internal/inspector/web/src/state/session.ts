@@ -31,7 +31,7 @@ function handle({ session, wire, reply, done, delivery, result, reload }: Event)
 }
 
 function opened(session: Opened): void {
-  update({ session, offline: "", url: store.url || session.url || "" });
+  update({ session, secretMember: session.secretMember, offline: "", url: store.url || session.url || "" });
   const target = store.target ?? (session.url ? { url: session.url } : undefined);
   if (target) void connect(target);
 }

@@ -23,6 +23,8 @@ export function aboutAgent() {
 
 export const store = {
   session: undefined as Opened | undefined,
+  /** Matches the JSON members to mask. It outlasts the session, as the conversation does. */
+  secretMember: "",
   /** Why there is no session. */
   offline: "",
   view: "chat" as View,

@@ -48,11 +48,7 @@ function Blocks({ text }: { text: string }) {
 function FileView({ part: { raw, url, filename, mediaType } }: { part: Part }) {
   const name = filename || "file";
   const preview = useMemo(() => raw && previewOf(raw, mediaType ?? "", name), [raw, mediaType, name]);
-  const save = () =>
-    download(
-      name,
-      Uint8Array.from(atob(raw ?? ""), (c) => c.charCodeAt(0)),
-    );
+  const save = () => download(name, bytesOf(raw ?? ""));
   return (
     <figure class="file">
       {preview}
@@ -70,7 +66,15 @@ function FileView({ part: { raw, url, filename, mediaType } }: { part: Part }) {
   );
 }
 
-const byteLength = (base64: string) => (base64.length / 4) * 3 - (base64.slice(-2).split("=").length - 1);
+// Uint8Array.from would take seconds over a large file.
+function bytesOf(base64: string) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return bytes;
+}
+
+export const byteLength = (base64: string) => (base64.length / 4) * 3 - (base64.slice(-2).split("=").length - 1);
 
 // A data: URL has an origin of its own, and an SVG in an img element runs no script.
 function previewOf(base64: string, mediaType: string, name: string) {

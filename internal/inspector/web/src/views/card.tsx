@@ -94,7 +94,9 @@ function Readable({ card }: { card: Card }) {
         <Fact name="Authentication">
           {schemes.length === 0 && "none"}
           {badges(
-            schemes.map(([name, scheme]) => `${name}: ${Object.keys(scheme).join().replace("SecurityScheme", "")}`),
+            schemes.map(
+              ([name, scheme = {}]) => `${name}: ${Object.keys(scheme).join().replace("SecurityScheme", "")}`,
+            ),
           )}
         </Fact>
         {card.signatures && <Fact name="Signatures">{card.signatures.length}, not verified here</Fact>}

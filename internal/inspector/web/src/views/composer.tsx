@@ -6,12 +6,12 @@ import type { Draft, Mode } from "../state/chat";
 import { card } from "../state/store";
 import { Alert, Badge, Button, Icon, size } from "../ui/basics";
 import { SchemaForm, typedSkills } from "../ui/form";
+import { byteLength } from "../ui/parts";
 
 const maxFileBytes = 30e6;
 
 function readFile(file: File): Promise<Part> {
   return new Promise((resolve, reject) => {
-    if (file.size > maxFileBytes) throw new Error(`${file.name} is larger than ${size(maxFileBytes)}.`);
     const reader = new FileReader();
     reader.onerror = () => reject(reader.error);
     reader.onload = () => {
@@ -99,11 +99,19 @@ export function Composer({ placeholder, onSend, children }: Props) {
   function attach(event: Event, list?: FileList | null) {
     if (!list?.length) return;
     event.preventDefault();
-    Promise.all([...list].map(readFile)).then(
+    const added = [...list];
+    if (picker.current) picker.current.value = "";
+    const sizes = [...fields.files.map(({ raw = "" }) => byteLength(raw)), ...added.map((file) => file.size)];
+    const total = sizes.reduce((a, b) => a + b);
+    if (total > maxFileBytes) {
+      setError(`A message can hold ${size(maxFileBytes)} of files, and these would make ${size(total)}.`);
+      return;
+    }
+    setError("");
+    Promise.all(added.map(readFile)).then(
       (files) => setFields((old) => ({ ...old, files: [...old.files, ...files] })),
       (e) => setError(messageOf(e)),
     );
-    if (picker.current) picker.current.value = "";
   }
 
   return (

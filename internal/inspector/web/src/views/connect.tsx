@@ -39,16 +39,17 @@ function targetOf(url: string, { scheme, user, secret, headers: lines, trusted }
 
 export function ConnectForm() {
   const [credentials, setCredentials] = useState(none);
-  const submitted = useRef(none);
+  const submitted = useRef({ host: hostOf(), credentials: none });
   const [open, setOpen] = useState(false);
   function submit(event: Event) {
     event.preventDefault();
     setOpen(false);
     // What was entered for one agent does not go to the next.
-    const stale = store.target && hostOf(store.target.url) !== hostOf(store.url) && credentials === submitted.current;
-    submitted.current = stale ? none : credentials;
-    setCredentials(submitted.current);
-    void connect(targetOf(store.url, submitted.current));
+    const host = hostOf(store.url);
+    const stale = host !== submitted.current.host && credentials === submitted.current.credentials;
+    submitted.current = { host, credentials: stale ? none : credentials };
+    setCredentials(submitted.current.credentials);
+    void connect(targetOf(store.url, submitted.current.credentials));
   }
   const inUse = credentials.scheme !== "none" || credentials.headers.trim() !== "";
   return (

@@ -112,14 +112,34 @@ export function HeaderLines({ headers, first }: { headers: Header[]; first?: str
   );
 }
 
+const maxAtFirst = 8_000;
+
+/** Text that is cut until the rest is asked for, as it is slow to lay out. */
+function Long({ text }: { text: string }) {
+  const [whole, setWhole] = useState(false);
+  if (whole || text.length <= maxAtFirst) return <>{text}</>;
+  return (
+    <>
+      {text.slice(0, maxAtFirst)}…
+      <Button quiet icon="down" onClick={() => setWhole(true)}>
+        Show the rest
+      </Button>
+    </>
+  );
+}
+
 /** Bytes as they were sent, or else the JSON in them, laid out. */
 function Body({ text, decoded, pretty }: { text: string; decoded?: string; pretty: boolean }) {
   if (!text) return null;
   if (pretty) return <JsonText text={decoded ?? /^data: ?(.*)$/m.exec(text)?.[1] ?? text} />;
   return (
     <pre>
-      {text.trimEnd()}
-      {decoded && <span class="muted">{`\n${decoded}`}</span>}
+      <Long text={text.trimEnd()} />
+      {decoded && (
+        <span class="muted">
+          <Long text={`\n${decoded}`} />
+        </span>
+      )}
     </pre>
   );
 }
@@ -148,7 +168,7 @@ function Detail({ exchange: { request, response, frames, end } }: { exchange: Ex
         <Copy text={request.curl}>Copy as curl</Copy>
       </div>
       {side === "Request" ? (
-        <div class="bytes">
+        <div class="bytes" key={`request ${request.exchange}`}>
           <HeaderLines first={`${request.method} ${request.url}`} headers={response?.sent ?? request.headers} />
           <Body text={request.body} decoded={request.decoded} pretty={pretty} />
         </div>

@@ -1,5 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
-import { stateName, type Task } from "../a2a";
+import { type Schema, stateName, type Task } from "../a2a";
 import { Call } from "../state/call";
 import { isOpen } from "../state/chat";
 import { store, update } from "../state/store";
@@ -15,7 +15,7 @@ const states = "SUBMITTED WORKING INPUT_REQUIRED AUTH_REQUIRED COMPLETED FAILED 
   .map((name) => `TASK_STATE_${name}`);
 
 type Summary = Omit<Task, "artifacts">;
-type Page = { tasks?: Task[]; nextPageToken?: string };
+type Page = Schema<"ListTasksResponse">;
 
 export function Tasks() {
   const [status, setStatus] = useState("");

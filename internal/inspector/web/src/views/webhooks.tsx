@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import { type PushConfig, type StreamResponse, taskIdOf } from "../a2a";
+import { type PushConfig, type Schema, type StreamResponse, taskIdOf } from "../a2a";
 import type { Delivery } from "../api.gen";
 import { Call, type Operation } from "../state/call";
 import { webhook } from "../state/session";
@@ -86,7 +86,7 @@ function Configs() {
     if (call.outcome?.error) setCall(call);
     else list();
   }
-  const listed = call?.value<{ configs?: PushConfig[] }>();
+  const listed = call?.value<Schema<"ListTaskPushNotificationConfigsResponse">>();
   return (
     <>
       <label class="field">
