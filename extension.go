@@ -35,6 +35,10 @@ type Extension struct {
 	// error refuses the message, and reaches the caller if it is an [*a2a.Error].
 	// The note is stored with the message, for [Turn.Note].
 	Admit func(ctx context.Context, req *Request) (note []byte, err error)
+	// Essence is for an extension that puts something new, such as a nonce, into
+	// each attempt at a send. Given a send that has an Idempotency-Key, it returns
+	// what is compared with the key's first use. It must not change req.
+	Essence func(ctx context.Context, req *a2av1.SendMessageRequest) *a2av1.SendMessageRequest
 	// Routes are further HTTP endpoints, by [http.ServeMux] pattern, below the
 	// agent's base URL. They can give the agent a message with [Send].
 	Routes map[string]http.Handler
@@ -53,6 +57,10 @@ type Request struct {
 	Caller auth.Caller
 	// Extensions are the URIs of those of the card's that the caller asked for.
 	Extensions []string
+	// Attempt is the same for sends that repeat one Idempotency-Key, of which the
+	// agent gets only one. Admit may see several, if they race or the first is not
+	// stored. It is empty for a send without a key.
+	Attempt string
 }
 
 // Send gives the agent a message, from the caller of a request to one of an
@@ -93,8 +101,11 @@ func (e *Extension) declaration() (*a2av1.AgentExtension, error) {
 }
 
 // admit asks each of the agent's extensions about a message.
-func (h *host) admit(ctx context.Context, input *logv1.Input) error {
-	req := &Request{SendMessageRequest: input.Request, Header: call.From(ctx).Header, Caller: call.Caller(ctx), Extensions: input.Extensions}
+func (h *host) admit(ctx context.Context, input *logv1.Input, attempt string) error {
+	req := &Request{
+		SendMessageRequest: input.Request, Header: call.From(ctx).Header, Caller: call.Caller(ctx),
+		Extensions: input.Extensions, Attempt: attempt,
+	}
 	for _, extension := range h.extensions {
 		if extension.Admit == nil {
 			continue
@@ -119,6 +130,20 @@ func (h *host) admit(ctx context.Context, input *logv1.Input) error {
 		}
 	}
 	return nil
+}
+
+// essence passes a send through each extension's Essence.
+func (h *host) essence(ctx context.Context, req *a2av1.SendMessageRequest) (*a2av1.SendMessageRequest, error) {
+	for _, extension := range h.extensions {
+		if extension.Essence == nil {
+			continue
+		}
+		if err := guarded(func() error { req = extension.Essence(ctx, req); return nil }); err != nil {
+			h.Engine.Logger.Error("an extension failed", "extension", extension.URI, "error", err)
+			return nil, &a2a.Error{Code: a2a.ErrInternal}
+		}
+	}
+	return req, nil
 }
 
 // startExtensions runs each extension's Start.

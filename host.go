@@ -47,6 +47,9 @@ func newHost(spec *agentSpec, service *handler.Service) (*host, error) {
 		if extension.Admit != nil {
 			h.Admit = h.admit
 		}
+		if extension.Essence != nil {
+			h.Essence = h.essence
+		}
 		if extension.Implicit {
 			h.Implicit = append(h.Implicit, extension.URI)
 		}

@@ -28,6 +28,8 @@ type Turn struct {
 	mu      sync.Mutex
 	outcome engine.Outcome // its State is set once the turn has been ended
 	partial []byte         // the start of a character that Write has not had the rest of
+
+	received sync.Map // from a message that Receive returned to its input, if that has notes
 }
 
 // Message returns the message that started the turn.
@@ -62,6 +64,17 @@ func (t *Turn) Extensions() []string { return t.input.Extensions }
 // Note returns what the [Extension] with that URI noted about the message.
 func (t *Turn) Note(uri string) []byte { return t.input.Notes[uri] }
 
+// NoteOn is [Turn.Note] for a message that [Turn.Receive] returned, or for the
+// turn's own. It returns nil for any other.
+func (t *Turn) NoteOn(message *a2a.Message, uri string) []byte {
+	if message == t.Message() {
+		return t.Note(uri)
+	}
+	held, _ := t.received.Load(message)
+	input, _ := held.(*logv1.Input)
+	return input.GetNotes()[uri]
+}
+
 // Logger returns the server's logger, with the task's id on each record.
 func (t *Turn) Logger() *slog.Logger { return t.host.Engine.Logger.With("task", t.TaskID()) }
 
@@ -93,6 +106,9 @@ func (t *Turn) Earlier(ctx context.Context, limit int) ([]*a2a.Task, error) {
 // is still unread when the turn ends well starts the next turn.
 func (t *Turn) Receive(ctx context.Context) (*a2a.Message, error) {
 	input, err := t.run.Receive(ctx, t.input)
+	if len(input.GetNotes()) > 0 {
+		t.received.Store(input.GetRequest().GetMessage(), input)
+	}
 	return input.GetRequest().GetMessage(), err
 }
 

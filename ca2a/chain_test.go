@@ -174,7 +174,7 @@ func FuzzParse(f *testing.F) {
 		if request == nil {
 			return
 		}
-		_, _ = vector{}.guard().decide(t.Context(), request, nil)
+		_, _ = vector{}.guard().decide(t.Context(), request, "")
 		written := must(request.metadata())
 		if again := must(must(parseMetadata(written)).metadata()); !proto.Equal(again, written) {
 			t.Errorf("wrote %v, then %v", written, again)

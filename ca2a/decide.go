@@ -34,7 +34,8 @@ type Callee struct {
 	Attesting  Attesting
 	// OnRecord, if not nil, gets the record of each call that is allowed, and of
 	// each that a proven holder is denied. An error refuses the call, so that
-	// none goes unrecorded. It may be called concurrently.
+	// none goes unrecorded. It may be called concurrently, and more than once
+	// for a send whose retries race with it.
 	OnRecord func(context.Context, Record) error
 	// Key, if not nil, signs the records.
 	Key ed25519.PrivateKey
@@ -70,8 +71,8 @@ type guard struct {
 }
 
 // decide applies the profile's steps in its order. attempt is the same for a
-// send and its honest retries, and nil for a send that has none.
-func (g *guard) decide(ctx context.Context, r *Request, attempt []byte) (*Authority, error) {
+// send and its honest retries, and empty for a send that has none.
+func (g *guard) decide(ctx context.Context, r *Request, attempt string) (*Authority, error) {
 	now := g.now()
 	if err := g.verifyChain(r, now); err != nil {
 		return nil, err
@@ -107,25 +108,30 @@ func (g *guard) verifyChain(r *Request, now time.Time) error {
 	return append(slices.Clip(r.Chain), *r.onward).verifyHop(len(r.Chain), trust)
 }
 
-func (g *guard) verifyProof(ctx context.Context, r *Request, now time.Time, attempt []byte) error {
+func (g *guard) verifyProof(ctx context.Context, r *Request, now time.Time, attempt string) error {
 	if r.proof == nil {
 		return refuse(codeHolderProof, "the message has no proof that the caller holds the chain's last key")
 	}
 	if err := g.challenger.check(r.proof.Challenge, now); err != nil {
 		return refuse(codeHolderProof, "the proof's challenge %v", err)
 	}
-	audience := hex.EncodeToString(g.ChannelKey.PublicKey().Bytes())
-	if !verify(r.Chain.leaf().Subject, r.proven(audience, r.proof.Challenge), r.proof.Signature) {
+	if !g.isSigned(r) {
 		return refuse(codeHolderProof, "the proof is not the holder's signature of this request to this agent")
 	}
 	// A used challenge is remembered well past its expiry, since replicas' clocks differ.
 	const memory = 10 * challengeLifetime
-	use := []byte(hashHex(append([]byte(r.proof.Signature), attempt...)))
+	use := []byte(hashHex([]byte(r.proof.Signature + attempt)))
 	held, first, err := g.remember(ctx, "used "+hashHex([]byte(r.proof.Challenge)), use, memory)
-	if err == nil && !first && (attempt == nil || !bytes.Equal(held, use)) {
+	if err == nil && !first && (attempt == "" || !bytes.Equal(held, use)) {
 		return refuse(codeHolderProof, "the proof's challenge has been used")
 	}
 	return err
+}
+
+// isSigned reports whether the chain's holder signed the request for this agent.
+func (g *guard) isSigned(r *Request) bool {
+	audience := hex.EncodeToString(g.ChannelKey.PublicKey().Bytes())
+	return r.proof != nil && verify(r.Chain.leaf().Subject, r.proven(audience, r.proof.Challenge), r.proof.Signature)
 }
 
 // checkOfferNonce accepts only the proof's challenge, which is used up with it:

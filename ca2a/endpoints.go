@@ -2,6 +2,7 @@ package ca2a
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"net/http"
 	"net/url"
@@ -114,7 +115,7 @@ func (g *guard) serveTask(r *http.Request) (any, error) {
 	if request == nil {
 		return nil, cmp.Or(err, refuse(codeTransport, "the message has no cA2A metadata"))
 	}
-	response, err := parley.Send(r, send)
+	response, err := parley.Send(r.WithContext(context.WithValue(r.Context(), verbatimKey{}, true)), send)
 	if err != nil {
 		return nil, err
 	}

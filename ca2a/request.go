@@ -30,6 +30,8 @@ const keyOnward = "https://github.com/parley-a2a/parley/ca2a/onward_credential"
 
 var profileKeys = []string{keyChain, keyCapability, keyRecordID, keyParentHash, keySealed, keyOffer, keyProof}
 
+func isOurs(key string) bool { return key == keyOnward || slices.Contains(profileKeys, key) }
+
 // A Request is what a message says under the profile. None of it is verified.
 type Request struct {
 	Chain      Chain
@@ -56,7 +58,7 @@ func parseMetadata(layers ...*structpb.Struct) (*Request, error) {
 	members := map[string]any{}
 	for _, layer := range layers {
 		for key, value := range layer.GetFields() {
-			if key == keyOnward || slices.Contains(profileKeys, key) {
+			if isOurs(key) {
 				members[key] = value.AsInterface()
 			}
 		}
@@ -121,11 +123,7 @@ func (r *Request) Attach(message *a2a.Message) error {
 	if err != nil {
 		return refuse(codeTransport, "%v", err)
 	}
-	for key, value := range message.GetMetadata().GetFields() {
-		if key != keyOnward && !slices.Contains(profileKeys, key) {
-			ours.Fields[key] = value
-		}
-	}
+	maps.Copy(ours.Fields, withoutOurs(message.GetMetadata()).GetFields())
 	message.Metadata = ours
 	if !slices.Contains(message.GetExtensions(), URI) {
 		message.Extensions = append(slices.Clip(message.GetExtensions()), URI)

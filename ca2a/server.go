@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/ecdh"
 	"crypto/ed25519"
-	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -31,6 +30,7 @@ func Enforce(callee Callee) parley.AgentOption {
 		Params:      map[string]any{"require_caller_attestation": levelNames[level]},
 		Start:       g.start,
 		Admit:       g.admit,
+		Essence:     g.essence,
 		Routes: map[string]http.Handler{
 			"GET " + channelPath: endpoint(g.serveChannel),
 			"POST " + taskPath:   endpoint(g.serveTask),
@@ -40,9 +40,13 @@ func Enforce(callee Callee) parley.AgentOption {
 
 // From returns what the message that started a turn may do. It returns nil if
 // the message is plain or the server does not enforce the profile.
-func From(turn *parley.Turn) *Authority {
+func From(turn *parley.Turn) *Authority { return FromMessage(turn, turn.Message()) }
+
+// FromMessage is [From] for a message that [parley.Turn.Receive] returned. Each
+// message has an authority of its own, which may be another holder's, or none.
+func FromMessage(turn *parley.Turn, message *a2a.Message) *Authority {
 	authority := new(Authority)
-	if json.Unmarshal(turn.Note(URI), authority) != nil {
+	if json.Unmarshal(turn.NoteOn(message, URI), authority) != nil {
 		return nil
 	}
 	return authority
@@ -101,21 +105,9 @@ func (g *guard) admit(ctx context.Context, req *parley.Request) ([]byte, error) 
 		return nil, a2a.Errorf(a2a.ErrExtensionSupportRequired,
 			"%s: this agent requires a cA2A delegation chain (%s), and the message has none", codeTransport, URI)
 	}
-	authority, err := g.decide(ctx, request, attemptOf(req))
+	authority, err := g.decide(ctx, request, req.Attempt)
 	if err != nil {
 		return nil, overA2A(err)
 	}
 	return json.Marshal(authority)
-}
-
-// attemptOf identifies a send for which the server runs the agent only once. A
-// retry normally joins the first attempt and is not admitted again, but it may
-// race with it, or follow one that was admitted and then could not be stored.
-func attemptOf(req *parley.Request) []byte {
-	key := req.Header.Get("Idempotency-Key")
-	if key == "" {
-		return nil
-	}
-	message := hashHex(req.GetMessage().AppendJSON(nil))
-	return fmt.Appendf(nil, "%q %q %q %s", req.Caller.ID(), req.GetTenant(), key, message)
 }

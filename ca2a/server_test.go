@@ -26,12 +26,15 @@ import (
 
 // reporter answers with what it was told of the message's authority.
 var reporter = parley.AgentFunc(func(_ context.Context, t *parley.Turn) error {
-	a := From(t)
-	if a == nil {
-		return t.WriteText("plain")
-	}
-	return t.WriteText(fmt.Sprintf("%s of %v at depth %d, %s, %q", a.Capability, a.Scope, a.Chain.leaf().Depth, a.Record.CallerAttestation, a.Payload))
+	return t.WriteText(describe(From(t)))
 })
+
+func describe(a *Authority) string {
+	if a == nil {
+		return "plain"
+	}
+	return fmt.Sprintf("%s of %v at depth %d, %s, %q", a.Capability, a.Scope, a.Chain.leaf().Depth, a.Record.CallerAttestation, a.Payload)
+}
 
 func reader() Callee { return Callee{Trust: rootTrust(), Policy: Allow("read", "admin")} }
 func holder() Caller { return Caller{Chain: chainOf(4), Key: hopKey(4), Capability: "read"} }
@@ -153,6 +156,42 @@ func TestWithoutOptIn(t *testing.T) {
 	}
 	_, err := c.SendMessage(t.Context(), req) // Its proof is for the other server.
 	wantVerdict(t, err, codeHolderProof)
+}
+
+func TestEachMessageHasItsOwnAuthority(t *testing.T) {
+	t.Parallel()
+	lenient, seen := reader(), make(chan string, 3)
+	lenient.AllowPlain = true
+	listener := parley.AgentFunc(func(ctx context.Context, t *parley.Turn) error {
+		for range 2 {
+			message, err := t.Receive(ctx)
+			if err != nil {
+				return err
+			}
+			seen <- describe(FromMessage(t, message))
+		}
+		seen <- describe(From(t))
+		return nil
+	})
+	server := must(start(t, Callee{}, parley.WithAgent("listener", &parley.Card{Name: "listener"}, listener, Enforce(lenient))))
+	send := func(taskID string, opts ...client.Option) (string, error) {
+		c := must(client.Dial(t.Context(), server.URL()+"/listener", opts...))
+		defer c.Close()
+		req := client.NewRequest(a2a.Text("hello"))
+		req.Message.TaskId, req.Configuration = taskID, &a2av1.SendMessageConfiguration{ReturnImmediately: true}
+		response, err := c.SendMessage(t.Context(), req)
+		return response.GetTask().GetId(), err
+	}
+	task := must(send("", Present(holder())))
+	_, err := send(task, Present(Caller{Chain: chainOf(1), Key: hopKey(1), Capability: "write"}))
+	wantVerdict(t, err, codeNotPermitted)
+	must(send(task, Present(Caller{Chain: chainOf(1), Key: hopKey(1), Capability: "read", Payload: []byte("later")})))
+	must(send(task))
+	for _, want := range []string{`read of [read] at depth 0, software-only, "later"`, "plain", `read of [read] at depth 3, software-only, ""`} {
+		if got := <-seen; got != want {
+			t.Errorf("the agent saw %s, want %s", got, want)
+		}
+	}
 }
 
 func TestZeroCalleeTrustsNobody(t *testing.T) {

@@ -214,7 +214,7 @@ func TestVectorsMessages(t *testing.T) {
 		}
 		var authority *Authority
 		if err == nil {
-			authority, err = g.decide(t.Context(), request, nil)
+			authority, err = g.decide(t.Context(), request, "")
 		}
 		if wantVerdict(t, err, v.Verdict); err != nil {
 			v.checkRefusal(t, kept)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"slices"
 
 	"github.com/parley-a2a/parley/a2a"
@@ -94,13 +95,20 @@ func (s *Service) prepare(ctx context.Context, t target, send *engine.Send) (err
 		}
 	}
 	if t.Admit != nil {
-		send.Admit = func() error { return t.Admit(ctx, send.Input) }
+		send.Admit = func() error { return t.Admit(ctx, send.Input, attemptOf(t, send)) }
 	}
 	if send.Input.Caller, err = call.StoreCaller(call.Caller(ctx)); err != nil {
 		return err
 	}
-	s.setKey(ctx, t, send)
-	return nil
+	return s.setKey(ctx, t, send)
+}
+
+// attemptOf names what the engine compares to find that a send is a repeat.
+func attemptOf(t target, send *engine.Send) string {
+	if send.Key == "" {
+		return ""
+	}
+	return fmt.Sprintf("%q %q %s %x", t.scope.Tenant, t.scope.Owner, send.Key, send.Digest)
 }
 
 func (s *Service) checkMessage(t target, message *a2a.Message) error {
@@ -120,19 +128,25 @@ func (s *Service) checkMessage(t target, message *a2a.Message) error {
 
 // setKey gives a send its idempotency key, if it has one. The digest covers what
 // the agent is given to act on, and not how the caller waits for the answer.
-func (s *Service) setKey(ctx context.Context, t target, send *engine.Send) {
+func (s *Service) setKey(ctx context.Context, t target, send *engine.Send) (err error) {
 	req, key := send.Input.Request, t.info.Header.Get("Idempotency-Key")
 	if key == "" && s.Settings.MessageIDAsKey {
 		key = req.Message.MessageId
 	}
 	if key == "" {
-		return
+		return nil
 	}
 	if len(key) < minSharedKey && !s.MayList(t.scope) {
 		key = limit.ShareOf(ctx).Caller + "\x00" + key
 	}
-	// Unlike protobuf's bytes, the JSON of equal messages is equal in every release.
 	content := &a2av1.SendMessageRequest{Message: req.Message, Metadata: req.Metadata}
+	if t.Essence != nil {
+		if content, err = t.Essence(ctx, content); err != nil {
+			return err
+		}
+	}
+	// Unlike protobuf's bytes, the JSON of equal messages is equal in every release.
 	name, digest := sha256.Sum256([]byte(key)), sha256.Sum256(content.AppendJSON(make([]byte, 0, 512)))
 	send.Key, send.Digest = hex.EncodeToString(name[:16]), digest[:]
+	return nil
 }

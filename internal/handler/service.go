@@ -36,8 +36,11 @@ type Agent struct {
 	Skills []*a2av1.AgentSkill
 	// InputModes are those that the agent declared.
 	InputModes card.Modes
-	// Admit, if not nil, may refuse a message or add notes to its input.
-	Admit func(ctx context.Context, input *logv1.Input) error
+	// Admit, if not nil, may refuse a message or add notes to its input. Sends
+	// with one attempt, unless it is empty, run the agent once between them.
+	Admit func(ctx context.Context, input *logv1.Input, attempt string) error
+	// Essence, if not nil, returns the part of a send that its repeats must share.
+	Essence func(ctx context.Context, content *a2av1.SendMessageRequest) (*a2av1.SendMessageRequest, error)
 	// Implicit lists the extensions whose absence is for Admit to refuse.
 	Implicit []string
 }

@@ -1,0 +1,52 @@
+package ca2a
+
+import (
+	"context"
+	"maps"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
+)
+
+// verbatimKey marks a send from the task endpoint. Its reply restates the
+// request as verified, so only the very same request may count as a repeat.
+type verbatimKey struct{}
+
+// essence lets a holder repeat a send with a new proof, as a client does when
+// it is called again or restarts. In place of the profile's metadata, much of
+// which is new each time, it puts a digest of what the holder asks for.
+func (g *guard) essence(ctx context.Context, req *a2av1.SendMessageRequest) *a2av1.SendMessageRequest {
+	if ctx.Value(verbatimKey{}) != nil {
+		return req
+	}
+	r, _ := parseMetadata(req.GetMetadata(), req.GetMessage().GetMetadata())
+	if r == nil || r.Chain.rootFault(0, g.Trust) != nil || !g.isSigned(r) {
+		return req
+	}
+	var opened Authority
+	if g.open(r, &opened) != nil {
+		return req
+	}
+	asked := []any{r.Chain, r.Capability, r.ParentRecordHash, opened.Payload != nil, hashHex(opened.Payload)}
+	if r.onward != nil {
+		asked = append(asked, r.onward.Subject, sorted(r.onward.Scope))
+	}
+	data, err := canonical(asked)
+	if err != nil {
+		return req
+	}
+	message := proto.CloneOf(req.GetMessage())
+	message.Metadata = withoutOurs(message.GetMetadata())
+	// The digest is keyed, or a sender could write it itself and need no proof.
+	message.Metadata.Fields[keyProof] = structpb.NewStringValue(g.challenger.seal("asked " + hashHex(data)))
+	return &a2av1.SendMessageRequest{Message: message, Metadata: withoutOurs(req.GetMetadata())}
+}
+
+func withoutOurs(metadata *structpb.Struct) *structpb.Struct {
+	fields := map[string]*structpb.Value{}
+	maps.Copy(fields, metadata.GetFields())
+	maps.DeleteFunc(fields, func(key string, _ *structpb.Value) bool { return isOurs(key) })
+	return &structpb.Struct{Fields: fields}
+}
