@@ -33,13 +33,18 @@ func (a *app) grantCommand(use, short string, chains int) *cobra.Command {
 		Long:  short + ". The new chain goes to stdout.",
 		Args:  cobra.ExactArgs(chains),
 		RunE: func(_ *cobra.Command, args []string) error {
+			if grant.Lifetime <= 0 {
+				return usagef("--lifetime must be more than zero: every credential expires")
+			}
+			if err := tidyGrant(&grant, "--subject"); err != nil {
+				return err
+			}
 			key, err := a.readKey(keyFile)
 			var chain ca2a.Chain
 			if err == nil && len(args) > 0 {
 				chain, err = a.readChain(args[0])
 			}
 			if err == nil {
-				grant.Subject, grant.Scope = strings.ToLower(strings.TrimSpace(grant.Subject)), trimmed(grant.Scope)
 				chain, err = chain.Delegate(key, grant)
 			}
 			if err != nil {
@@ -57,6 +62,15 @@ func (a *app) grantCommand(use, short string, chains int) *cobra.Command {
 		_ = cmd.MarkFlagRequired(name)
 	}
 	return cmd
+}
+
+// tidyGrant writes a grant that was typed as credentials do.
+func tidyGrant(grant *ca2a.Grant, subjectFlag string) error {
+	keys, err := publicKeys(subjectFlag, []string{grant.Subject})
+	if err == nil {
+		grant.Subject, grant.Scope = keys[0], trimmed(grant.Scope)
+	}
+	return err
 }
 
 func (a *app) verifyChainCommand() *cobra.Command {

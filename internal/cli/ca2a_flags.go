@@ -43,9 +43,15 @@ func (c *chainFlags) options(a *app) (options []client.Option, err error) {
 		return nil, nil
 	case c.chainFile == "" || c.keyFile == "":
 		return nil, usagef("cA2A needs both --ca2a-chain and --ca2a-key")
+	case delegates && (c.onward.Subject == "" || len(c.onward.Scope) == 0):
+		return nil, usagef("delegating needs both --ca2a-delegate-to and --ca2a-delegate-scope")
 	case delegates:
+		if err := tidyGrant(&c.onward, "--ca2a-delegate-to"); err != nil {
+			return nil, err
+		}
 		caller.Onward = &c.onward
 	}
+	caller.Capability, caller.ParentRecordHash = strings.TrimSpace(caller.Capability), strings.TrimSpace(caller.ParentRecordHash)
 	if caller.Chain, err = a.readChain(c.chainFile); err != nil {
 		return nil, err
 	}

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/parley-a2a/parley/ca2a"
 )
 
 func TestChainCommands(t *testing.T) {
@@ -26,6 +28,16 @@ func TestChainCommands(t *testing.T) {
 	first := writeFile(t, dir, "1.json", run(t, "ca2a", "issue", "--key", rootKey, "--subject", alice, "--scope", "read, write").want(t, exitOK).stdout)
 	run(t, "ca2a", "delegate", first, "--key", aliceKey, "--subject", bob, "--scope", "admin").want(t, exitFailed, "SCOPE_ESCALATION")
 	run(t, "ca2a", "delegate", first, "--key", first, "--subject", bob, "--scope", "read").want(t, exitUsage, "not an Ed25519 private key")
+	run(t, "ca2a", "issue", "--key", rootKey, "--subject", alice, "--scope", "read", "--lifetime", "0").want(t, exitUsage, "--lifetime")
+	run(t, "ca2a", "issue", "--key", rootKey, "--subject", aliceKey, "--scope", "read").want(t, exitUsage, "--subject must be a public key")
+	saved, _ := os.ReadFile(rootKey)
+	for _, lineEnd := range []string{"\r\n", "\r"} {
+		invocation{stdin: strings.ReplaceAll(string(saved), "\n", lineEnd)}.run(t, "ca2a", "public-key", "-").want(t, exitOK, root)
+	}
+	typed := chainFlags{chainFile: first, keyFile: aliceKey, onward: ca2a.Grant{Subject: strings.ToUpper(bob) + "\r", Scope: []string{"read", " write"}}}
+	if _, err := typed.options(new(app)); err != nil || typed.onward.Subject != bob || typed.onward.Scope[1] != "write" {
+		t.Errorf("the onward grant is %q, or %v", typed.onward, err)
+	}
 	chain := run(t, "ca2a", "delegate", first, "--key", aliceKey, "--subject", bob, "--scope", "write").want(t, exitOK).stdout
 	verify := func(chain string, args ...string) outcome {
 		return invocation{stdin: chain}.run(t, append([]string{"ca2a", "verify-chain", "-"}, args...)...)

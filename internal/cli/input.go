@@ -52,8 +52,8 @@ func decodeText(name string, data []byte) ([]byte, error) {
 	return text, nil
 }
 
-// unixLines ends each line with a newline, the only end of a comment that the
-// parsers of .env and Cedar files know.
+// unixLines ends each line with a newline, since the parsers of .env, Cedar and
+// PEM files do not take a carriage return for the end of one.
 func unixLines(text []byte) []byte {
 	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))
 }

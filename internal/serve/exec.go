@@ -166,6 +166,10 @@ func variables(t *parley.Turn, authority *ca2a.Authority) []string {
 	if authority == nil {
 		return env
 	}
+	if authority.Onward != nil {
+		chain, _ := json.Marshal(append(slices.Clip(authority.Chain), *authority.Onward)) // It came as JSON.
+		env = append(env, "PARLEY_CA2A_ONWARD_CHAIN="+string(chain))
+	}
 	scope, _ := json.Marshal(authority.Scope) // Its strings were checked.
 	return append(env, "PARLEY_CA2A_CAPABILITY="+authority.Capability, "PARLEY_CA2A_SCOPE="+string(scope),
 		"PARLEY_CA2A_SUBJECT="+authority.Record.Subject, "PARLEY_CA2A_RECORD_HASH="+authority.Record.Hash)

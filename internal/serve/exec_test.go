@@ -5,6 +5,7 @@ package serve_test
 import (
 	"bytes"
 	"cmp"
+	"crypto/ed25519"
 	"io"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/parley-a2a/parley/a2a"
+	"github.com/parley-a2a/parley/ca2a"
 	"github.com/parley-a2a/parley/client"
 	"github.com/parley-a2a/parley/internal/serve"
 )
@@ -73,6 +75,29 @@ func TestExecEnvironment(t *testing.T) {
 	t.Setenv("MODEL", "small")
 	task := send(t, script(t, `printf "%s" "$MODEL,$PARLEY_API_KEYS,$PARLEY_TASK_ID,$PARLEY_CONTEXT_ID"`), a2a.Text(""))
 	wantTask(t, task, a2a.StateCompleted, "small,,"+task.GetId()+","+task.GetContextId())
+}
+
+func TestExecGetsTheOnwardChain(t *testing.T) {
+	t.Parallel()
+	key := func(seed byte) ed25519.PrivateKey {
+		return ed25519.NewKeyFromSeed(bytes.Repeat([]byte{seed}, ed25519.SeedSize))
+	}
+	root, user, own, read := key(0), key(1), ca2a.PublicKey(key(2)), []string{"read"}
+	trust := ca2a.Trust{Roots: []string{ca2a.PublicKey(root)}}
+	card, agent, err := serve.Exec(serve.Program{
+		Command: []string{"sh", "-c", `printf %s "$PARLEY_CA2A_ONWARD_CHAIN"`}, Concurrency: 1, MaxOutput: serve.DefaultMaxOutput,
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	c := dial(t, listen(t, card, agent, ca2a.Enforce(ca2a.Callee{Trust: trust, Policy: ca2a.Allow("read")})), ca2a.Present(ca2a.Caller{
+		Chain: must(ca2a.Issue(root, ca2a.Grant{Subject: ca2a.PublicKey(user), Scope: read})), Key: user,
+		Onward: &ca2a.Grant{Subject: own, Scope: read},
+	}))
+	chain := must(ca2a.ParseChain([]byte(answerOf(send(t, c, a2a.Text("hello"))))))
+	if err := chain.Verify(trust); err != nil || len(chain) != 2 || chain[1].Subject != own {
+		t.Errorf("the program got %v: %v", chain, err)
+	}
 }
 
 // Each script's processes hold a FIFO open, so its end shows that all are gone.
