@@ -148,7 +148,7 @@ func checkGo(dir string, args []string, whole bool) error {
 	var tests []byte
 	for i, arg := range args {
 		arg, _, _ = strings.Cut(arg, "@")
-		if rest, ok := strings.CutPrefix(arg, module); ok {
+		if rest, ok := strings.CutPrefix(arg, module); ok && args[0] != "mod" {
 			arg, dir = "./"+strings.TrimPrefix(rest, "/"), root
 		}
 		if !strings.HasPrefix(arg, "./") {
