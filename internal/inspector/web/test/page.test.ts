@@ -24,10 +24,10 @@ const [inspector, parley, official, browser] = await Promise.all([
   startOfficial(),
   launch(),
 ]);
-// A context for each test would cost a window each.
 const context = await browser.newContext({
   viewport: { width: 1280, height: 800 },
   permissions: ["clipboard-read", "clipboard-write"],
+  reducedMotion: "reduce", // Without a GPU, an animation keeps a core busy.
 });
 after(async () => {
   await browser.close();
@@ -296,7 +296,7 @@ test("keeps an agent's text inert", async (t) => {
     },
     { kind: "file", file: { name: html, mimeType: "image/svg+xml", bytes: svg } },
     { kind: "file", file: { name: "far.png", mimeType: "image/png", uri: `${elsewhere.url}/d` } },
-    { kind: "file", file: { name: "x", uri: "javascript:document.title='ran'" } },
+    { kind: "file", file: { name: "a\u202Egnp.exe", uri: "javascript:document.title='ran'" } },
     { kind: "data", data: { [html]: html } },
   ];
   const card = {
@@ -311,6 +311,7 @@ test("keeps an agent's text inert", async (t) => {
   assert.ok((await turn(page, 0).locator(".markdown").innerText()).includes(html));
   const links = await page.locator("a[href]").evaluateAll((all) => all.map((a) => a.getAttribute("href")));
   assert.deepEqual(links, [`${elsewhere.url}/c`, `${elsewhere.url}/d`]);
+  assert.equal(await turn(page, 0).locator(".file bdi").last().textContent(), "a\uFFFDgnp.exe");
   assert.equal(await page.title(), "Parley A2A Inspector");
   assert.deepEqual(elsewhere.requests, []);
 });
@@ -418,6 +419,16 @@ test("explains a failed connection, keeps its theme, and fits a narrow window", 
   await say(page, "x".repeat(500));
   await ended(page, 0);
   assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 380);
+
+  const waiting = { kind: "task", id: "t".repeat(300), contextId: "c", status: { state: "input-required" } };
+  await connect(page, (await mock(t, {}, [waiting])).url);
+  await sees(view(page), "Mock");
+  await say(page, "hi");
+  await ended(page, 0);
+  for (const line of [".replying", ".summary > span"]) {
+    const { height = Infinity } = (await view(page).locator(line).boundingBox()) ?? {};
+    assert.ok(height < 70, `${line} is ${height}px high`);
+  }
 });
 
 test("off loopback it needs the printed token, and it connects to the agent that was named", async (t) => {

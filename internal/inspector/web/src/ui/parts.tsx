@@ -46,7 +46,8 @@ function Blocks({ text }: { text: string }) {
 }
 
 function FileView({ part: { raw, url, filename, mediaType } }: { part: Part }) {
-  const name = filename || "file";
+  // A control character can reverse the end of a name, so that "gnp.exe" reads as "exe.png".
+  const name = filename?.replace(/[\p{Cc}\p{Bidi_Control}]/gu, "\uFFFD") || "file";
   const preview = useMemo(() => raw && previewOf(raw, mediaType ?? "", name), [raw, mediaType, name]);
   const save = () => download(name, bytesOf(raw ?? ""));
   return (

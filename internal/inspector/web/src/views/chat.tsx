@@ -26,7 +26,7 @@ export function Chat() {
             <div class="bar replying">
               <span class="grow">
                 {waiting ? "The agent is waiting. Your message continues task " : "Your message continues task "}
-                <code>{taskId}</code>
+                <code class="clip">{taskId}</code>
               </span>
               <Button quiet icon="close" label="Start a new task instead" onClick={() => update({ taskId: "" })} />
             </div>
