@@ -440,6 +440,18 @@ test("off loopback it needs the printed token, and it connects to the agent that
   assert.doesNotMatch(page.url(), /token/);
 });
 
+test("a sixth tab waits for another to close, and leaves the others working", async (t) => {
+  const first = await open(t, parley.url);
+  const others = await Promise.all([open(t), open(t), open(t), open(t)]);
+  await Promise.all(others.map((page) => page.locator(".connect .primary:enabled").waitFor()));
+  const sixth = await open(t);
+  await sees(sixth.getByRole("alert"), "Close one");
+  await say(first, "still here");
+  await ended(first, 0);
+  await first.close();
+  await connect(sixth, parley.url);
+});
+
 test("reloads when its files change", async (t) => {
   const folder = mkdtempSync(join(tmpdir(), "inspector-"));
   t.after(() => rmSync(folder, { recursive: true }));

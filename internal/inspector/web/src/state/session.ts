@@ -7,15 +7,42 @@ import { recordWire } from "./wire";
 
 const maxDeliveries = 500;
 
+// A browser makes six connections to a host, and each session holds one. With none to spare, every tab would hang.
+const maxTabs = 5;
+
+const pause = () => new Promise((resolve) => setTimeout(resolve, 1500));
+
+/** Takes a lock for the life of the tab, unless another tab has it. */
+function takeLock(name: string): Promise<boolean> {
+  return new Promise((resolve) => {
+    navigator.locks
+      .request(name, { ifAvailable: true }, (lock) => {
+        resolve(!!lock);
+        return lock && new Promise(() => {});
+      })
+      .catch(() => resolve(true));
+  });
+}
+
+async function awaitRoom(): Promise<void> {
+  // There are no locks on a page that is served over plain HTTP off loopback.
+  while (navigator.locks) {
+    for (let i = 0; i < maxTabs; i++) if (await takeLock(`tab ${i}`)) return;
+    update({ offline: `The inspector is open in ${maxTabs} other tabs. Close one to use this one.` });
+    await pause();
+  }
+}
+
 /** Keeps a session open for as long as the page is. */
 export async function runSession(): Promise<void> {
+  await awaitRoom();
   for (;;) {
     const error = await readSession(handle).catch((e: unknown) => e);
     const refused = error instanceof ApiError && error.status < 500;
     for (const call of running.values()) call.finish({ findings: [], error: "The inspector went away." });
     update({ session: undefined, offline: refused ? error.message : "The inspector is not running. Retrying…" });
     if (refused) return;
-    await new Promise((resolve) => setTimeout(resolve, 1500));
+    await pause();
   }
 }
 
