@@ -20,7 +20,6 @@ linters:
     - nilnesserr
     - nolintlint
     - revive
-    - thelper
     - unconvert
     - unparam
     - usestdlibvars
@@ -41,9 +40,13 @@ linters:
     presets: [std-error-handling]
     paths: [node_modules]
     rules:
-      # Tests use seeded randomness, fixed secrets and long scripts.
+      # Tests use seeded randomness, fixed secrets and long scripts, and their
+      # helpers close the bodies that they return.
       - path: _test\.go
-        linters: [gosec, gocognit]
+        linters: [gosec, gocognit, bodyclose]
+      # The benchmark reads and writes only what its user names.
+      - path: bench/
+        linters: [gosec]
 
 formatters:
   enable: [gofmt, goimports]

@@ -25,7 +25,7 @@ func ExampleWithAuth() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer server.Shutdown(context.Background())
+	defer func() { _ = server.Shutdown(context.Background()) }()
 
 	fmt.Println(ask(server.URL(), "hi", client.WithAPIKey("ann's key")))
 	fmt.Println(ask(server.URL(), "hi", client.WithAPIKey("bob's key")))
@@ -46,7 +46,7 @@ func ExampleWithSigner() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer server.Shutdown(context.Background())
+	defer func() { _ = server.Shutdown(context.Background()) }()
 
 	fmt.Println(ask(server.URL(), "verified", client.WithCardVerifier(signing.TrustKeys(public).VerifyCard)))
 	// Output: VERIFIED

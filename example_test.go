@@ -69,8 +69,8 @@ func ExampleWithAgent() {
 		_, err := fmt.Fprint(t, len(strings.Fields(t.Text())), " words")
 		return err
 	})
-	opts := append(throwaway, parley.WithAgent("count", &parley.Card{Name: "Count"}, count))
-	server, err := parley.Listen(&parley.Card{Name: "Shout"}, shout, opts...)
+	second := parley.WithAgent("count", &parley.Card{Name: "Count"}, count)
+	server, err := parley.Listen(&parley.Card{Name: "Shout"}, shout, append(throwaway, second)...)
 	if err != nil {
 		log.Fatal(err)
 	}

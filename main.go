@@ -97,17 +97,17 @@ func (s *Server) banner(w io.Writer) {
 	default:
 		row("Store", kind) // Its URL may hold a password.
 	}
-	credentials := ""
+	header := ""
 	if s.perimeter.Gate.Enforces() {
 		schemes := s.hosts[""].Card.SecuritySchemes
 		row("Auth", strings.Join(slices.Sorted(maps.Keys(schemes)), ", "))
 		if schemes["apiKey"] != nil {
-			credentials = ` -H "X-API-Key: $KEY"`
+			header = ` -H "X-API-Key: $KEY"`
 		} else if schemes["jwt"] != nil || schemes["bearer"] != nil {
-			credentials = ` -H "Authorization: Bearer $TOKEN"`
+			header = ` -H "Authorization: Bearer $TOKEN"`
 		}
 	}
 	fmt.Fprintf(&b, "\nTry it:\n  curl %s%s/message:send%s -H 'Content-Type: application/json' -H 'A2A-Version: 1.0' -d '%s'\n\n",
-		base, edge.RESTPath, credentials, `{"message":{"messageId":"1","role":"ROLE_USER","parts":[{"text":"hello"}]}}`)
+		base, edge.RESTPath, header, `{"message":{"messageId":"1","role":"ROLE_USER","parts":[{"text":"hello"}]}}`)
 	_, _ = io.WriteString(w, b.String())
 }

@@ -91,7 +91,7 @@ func (f *Fold) setStatus(status *a2av1.TaskStatus) {
 	f.task.Status = status
 	message, history := status.GetMessage(), f.task.History
 	if message != nil && (len(history) == 0 || !proto.Equal(history[len(history)-1], message)) {
-		f.task.History = append(history, message)
+		f.task.History = append(f.task.History, message)
 	}
 }
 
@@ -167,7 +167,7 @@ func (g *growing) add(part *Part) {
 		parts[len(parts)-1] = g.joinedPart()
 		g.joined.Reset()
 	}
-	g.artifact.Parts = append(parts, part)
+	g.artifact.Parts = append(g.artifact.Parts, part)
 }
 
 func (g *growing) joinedPart() *Part {

@@ -23,7 +23,7 @@ func NewID() string {
 	random := generators.Get().(*rand.ChaCha8)
 	defer generators.Put(random)
 	var id uuid.UUID
-	binary.BigEndian.PutUint64(id[:], uint64(time.Now().UnixMilli())<<16|0x7000|random.Uint64()>>52) //nolint:gosec // The clock is past 1970.
+	binary.BigEndian.PutUint64(id[:], uint64(time.Now().UnixMilli())<<16|0x7000|random.Uint64()>>52)
 	binary.BigEndian.PutUint64(id[8:], 1<<63|random.Uint64()>>2)
 	return id.String()
 }

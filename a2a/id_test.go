@@ -15,7 +15,7 @@ func TestIDsAreDistinctTimeOrderedUUIDs(t *testing.T) {
 	for range 10_000 {
 		id := uuid.MustParse(a2a.NewID())
 		made := time.Unix(id.Time().UnixTime())
-		if random := string(id[6:]); seen[random] || id.Version() != 7 || id.Variant() != uuid.RFC4122 || made.Before(began) || made.After(time.Now()) {
+		if seen[string(id[6:])] || id.Version() != 7 || id.Variant() != uuid.RFC4122 || made.Before(began) || made.After(time.Now()) {
 			t.Fatalf("bad id %v", id)
 		}
 		seen[string(id[6:])] = true

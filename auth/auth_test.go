@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
@@ -42,7 +43,7 @@ func TestIDsDoNotCollide(t *testing.T) {
 		{Name: "a", Scheme: "x/"}, {Name: "/a", Scheme: "x"}, {Name: "\x00\xff"},
 	} {
 		id := c.ID()
-		if seen[id] || strings.ContainsAny(id, "\x00\xff") || (id == "") != (c.Name == "") {
+		if seen[id] || strings.Contains(id, "\x00") || !utf8.ValidString(id) || (id == "") != (c.Name == "") {
 			t.Errorf("%+v has the id %q", c, id)
 		}
 		seen[id] = true

@@ -18,14 +18,14 @@ func TestAMistakeInANestedRuleIsFoundAtTheStart(t *testing.T) {
 			field { name: "self" number: 1 type: TYPE_MESSAGE type_name: ".Outer" }
 			field { name: "rows" number: 2 type: TYPE_MESSAGE type_name: ".Inner" label: LABEL_REPEATED } }
 		message_type { name: "Inner"
-			field { name: "size" number: 1 type: TYPE_INT32 options { [buf.validate.field] { cel { id: "x" expression: "thsi > 0" } } } } }`), source); err != nil {
+			field { name: "size" number: 1 type: TYPE_INT32 options { [buf.validate.field] { cel { id: "x" expression: "thjs > 0" } } } } }`), source); err != nil {
 		t.Fatal(err)
 	}
 	file, err := protodesc.NewFile(source, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := compileRules(dynamicpb.NewMessageType(file.Messages().Get(0))); err == nil || !strings.Contains(err.Error(), "thsi") {
+	if err := compileRules(dynamicpb.NewMessageType(file.Messages().Get(0))); err == nil || !strings.Contains(err.Error(), "thjs") {
 		t.Errorf("got %v", err)
 	}
 }

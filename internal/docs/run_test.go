@@ -167,8 +167,8 @@ func (term *terminal) serve(script string) string {
 	output := must(cmd.StdoutPipe())
 	must(0, cmd.Start())
 	term.t.Cleanup(func() { _ = cmd.Wait() })
-	var printed string
-	for lines := bufio.NewScanner(output); lines.Scan(); printed += lines.Text() + "\n" {
+	var printed []string
+	for lines := bufio.NewScanner(output); lines.Scan(); printed = append(printed, lines.Text()) {
 		if match := listening.FindStringSubmatch(lines.Text()); match != nil {
 			go io.Copy(io.Discard, output) //nolint:errcheck // It ends with the process.
 			return match[1]

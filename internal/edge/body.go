@@ -164,5 +164,5 @@ func startJSON(w http.ResponseWriter, status int, contentType []string, length i
 
 func writeJSON(w http.ResponseWriter, status int, contentType []string, body []byte) {
 	startJSON(w, status, contentType, len(body))
-	_, _ = w.Write(body) // Nobody is left to tell.
+	_, _ = w.Write(body) //nolint:gosec // It is JSON, and says so. Nobody is left to tell of an error.
 }

@@ -90,7 +90,7 @@ func (s *sender) write(p []byte) {
 			s.armed = false
 			s.arm()
 		}
-		_, s.err = s.ResponseWriter.Write(p[:n])
+		_, s.err = s.ResponseWriter.Write(p[:n]) //nolint:gosec // No reply is HTML.
 		p = p[n:]
 	}
 }

@@ -126,7 +126,7 @@ func (s *sse) errorEvent(data []byte) {
 
 // keepAlive writes a comment. The blank line that usually follows is left out,
 // because some clients take it for an event without data.
-func (s *sse) keepAlive() error {
+func (s *sse) keepAlive() error { //nolint:unparam // It is a method of surface.
 	b := s.startStream()
 	b.data = append(b.data, ": keep-alive\n"...)
 	return nil

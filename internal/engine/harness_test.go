@@ -167,10 +167,7 @@ func after(d time.Duration) turnFunc {
 
 func want(t *testing.T, task *a2a.Task, state a2a.State, text string) {
 	t.Helper()
-	var got string
-	for _, artifact := range task.GetArtifacts() {
-		got += a2a.TextOf(artifact.Parts)
-	}
+	got := a2a.ArtifactText(task)
 	if task.GetStatus().GetState() != state || got != text {
 		t.Errorf("the task is %v with %.200q, want %v with %.200q", task.GetStatus().GetState(), got, state, text)
 	}

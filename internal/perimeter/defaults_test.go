@@ -36,7 +36,7 @@ func TestShortAnonymousKeyHoldsForOneAddress(t *testing.T) {
 	t.Parallel()
 	server, err := parley.NewServer(&parley.Card{Name: "Open"}, agent, throwaway(t, parley.WithAnonymous())...)
 	check(t, err)
-	defer server.Shutdown(context.Background())
+	defer func() { _ = server.Shutdown(context.Background()) }()
 	task := func(from, key string) string {
 		r, w := httptest.NewRequest(http.MethodPost, sends[3][0], strings.NewReader(sends[3][1])), httptest.NewRecorder()
 		r.RemoteAddr, r.Header = from, http.Header{"Content-Type": {"application/json"}, "Idempotency-Key": {key}}

@@ -61,7 +61,7 @@ func (c *caller) rawRequest(m method, req proto.Message) (*http.Request, []byte)
 	r := must(http.NewRequestWithContext(c.Context(), http.MethodPost, fmt.Sprintf("%s/%s/%s", c.server.URL(), method.Parent().FullName(), method.Name()), nil))
 	r.ProtoMajor, r.ContentLength, r.Header = 2, -1, c.header.Clone()
 	r.Header.Set("Content-Type", "application/grpc")
-	return r, append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...) //nolint:gosec // It is small.
+	return r, append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...)
 }
 
 // A sink counts the bytes of a reply.

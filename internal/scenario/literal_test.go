@@ -56,9 +56,9 @@ func (s *server) exchange(tb testing.TB, request, body string) (*http.Response, 
 	return res, data
 }
 
-func runLiterals(t *testing.T, literals []literal, options ...parley.Option) {
+func runLiterals(t *testing.T, literals []literal) {
 	t.Helper()
-	c := newCaller(t, start(t, nil, options...), rpc10)
+	c := newCaller(t, start(t, nil), rpc10)
 	done, hook := c.send(say("x")).GetId(), newReceiver(c).url
 	for _, l := range literals {
 		t.Run(l.name, func(t *testing.T) {

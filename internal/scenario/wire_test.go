@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -72,10 +73,7 @@ func (c *caller) startGRPC(ctx context.Context, m method, req proto.Message) fun
 	return func() (reply, error) {
 		res := c.newReply(m)
 		err := stream.Receive(res)
-		c.replyHeader = http.Header{}
-		for name, values := range info.ResponseHeader().All() {
-			c.replyHeader[name] = values
-		}
+		c.replyHeader = maps.Collect(info.ResponseHeader().All())
 		if e, ok := errors.AsType[*a2a.Error](wireerr.FromGRPC(err)); ok {
 			c.equal("gRPC code", uint32(connect.CodeOf(err)), statuses[e.Code].grpc)
 			return reply{}, e

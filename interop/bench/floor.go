@@ -140,7 +140,7 @@ func replay(t *trial) (worker, error) {
 			return sample{}, err
 		}
 		req.Header = tape.Header
-		resp, err := transport.RoundTrip(req) //nolint:bodyclose // A held reply ends with the trial.
+		resp, err := transport.RoundTrip(req)
 		if err != nil {
 			return sample{}, err
 		}

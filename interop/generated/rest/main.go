@@ -16,7 +16,7 @@ import (
 	"log"
 	"strings"
 
-	"github.com/parley-a2a/parley/interop/generated/rest/v03"
+	v03 "github.com/parley-a2a/parley/interop/generated/rest/v03"
 	v1 "github.com/parley-a2a/parley/interop/generated/rest/v1"
 )
 
