@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/parley-a2a/parley"
 )
 
 // A literal is a request as it is typed, and what its reply must hold.
