@@ -40,7 +40,7 @@ func (s *Server) checkLocal(r *http.Request) error {
 			return a2a.Errorf(a2a.ErrPermissionDenied, "this server is local, and does not answer to the Host %.100q: give it a public URL", r.Host)
 		}
 	}
-	for client := range strings.SplitSeq(strings.Join(r.Header["X-Forwarded-For"], ","), ",") {
+	for client := range strings.FieldsFuncSeq(strings.Join(r.Header["X-Forwarded-For"], ","), func(c rune) bool { return c == ',' }) {
 		if addr, err := netip.ParseAddr(strings.TrimSpace(client)); err == nil && !addr.IsLoopback() {
 			return a2a.Errorf(a2a.ErrPermissionDenied, "this server is local, and does not answer other machines through a proxy: give it a public URL")
 		}

@@ -54,6 +54,7 @@ func (b *buffer) readJSON(r *http.Request, maxBytes int64) ([]byte, error) {
 	if err := b.fill(r.Body, r.ContentLength, maxBytes); err != nil || len(b.data) == 0 {
 		return nil, err
 	}
+	_ = r.Body.Close() // Else net/http looks for more of it before it replies.
 	if err := checkJSON(r.Header); err != nil {
 		return nil, err
 	}

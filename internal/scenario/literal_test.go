@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/parley-a2a/parley"
 )
 
 // A literal is a request as it is typed, and what its reply must hold.
