@@ -3,6 +3,7 @@
 
 import * as v1Errors from "a2a-sdk-v1/errors";
 import * as v03Errors from "a2a-sdk-v03/client";
+import express from "express";
 import type { Call, Client, Target } from "./call.js";
 import { connect as connectV1 } from "./client-v1.js";
 import { connect as connectV03 } from "./client-v03.js";
@@ -39,7 +40,7 @@ function typeOf(error: unknown): string | undefined {
 }
 
 const { app, url } = await listenHttp();
-app.post("/", async (req, res) => {
+app.post("/", express.json(), async (req, res) => {
   const order: Order = req.body;
   const abort = new AbortController();
   res.on("close", () => res.writableEnded || abort.abort());
