@@ -60,6 +60,7 @@ type Engine struct {
 	busy     sync.WaitGroup // runs, and calls that may start one
 	closed   atomic.Bool    // no more will happen to any task here
 
+	bounded    atomic.Pointer[context.Context] // see storeContext
 	stopUpkeep context.CancelFunc
 	upkeep     sync.WaitGroup
 	calm       time.Time    // until when sweep, which owns it, settles nothing
@@ -90,8 +91,18 @@ func (e *Engine) held() []*feed {
 	return slices.Collect(maps.Values(e.feeds))
 }
 
-func storeContext() (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.Background(), storeTimeout)
+// storeContext returns a context that ends after about storeTimeout. The calls of
+// one second share it, which spares each a timer.
+func (e *Engine) storeContext() context.Context {
+	if ctx := e.bounded.Load(); ctx != nil {
+		if end, _ := (*ctx).Deadline(); time.Until(end) > storeTimeout-time.Second {
+			return *ctx
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
+	_ = cancel // Its deadline frees it.
+	e.bounded.Store(&ctx)
+	return ctx
 }
 
 var errShutdown = &a2a.Error{Code: a2a.ErrUnavailable, Message: "the server is shutting down", RetryAfter: time.Second}

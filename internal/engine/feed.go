@@ -235,9 +235,7 @@ func (f *feed) chase() {
 		before := f.state.seq
 		f.mu.Unlock()
 
-		ctx, cancel := storeContext()
-		err := f.refresh(ctx)
-		cancel()
+		err := f.refresh(f.engine.storeContext())
 
 		f.mu.Lock()
 		more = err == nil && f.behind() && f.state.seq > before

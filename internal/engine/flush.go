@@ -177,9 +177,7 @@ func (r *Run) commit(w *write) error {
 		return err
 	}
 	for began := time.Now(); ; time.Sleep(retryEvery) {
-		ctx, cancel := storeContext()
-		err := r.attempt(ctx, w)
-		cancel()
+		err := r.attempt(f.engine.storeContext(), w)
 		if err == nil || errors.Is(err, store.ErrConflict) || errors.Is(err, store.ErrNotFound) ||
 			f.engine.closed.Load() || time.Since(began) > giveUpAfter {
 			return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -85,6 +86,7 @@ func (f *feed) start(r *Run, input *logv1.Input) {
 	f.engine.hold(f.id)
 	f.engine.busy.Add(1)
 	go func() {
+		growStack()
 		defer f.engine.leave()
 		defer f.release()
 		defer r.releaseQuota()
@@ -92,6 +94,15 @@ func (f *feed) start(r *Run, input *logv1.Input) {
 			ctx = r.turn(ctx)
 		}
 	}()
+}
+
+// growStack gives a new goroutine the stack that any turn needs, while there are
+// no frames to move.
+//
+//go:noinline
+func growStack() {
+	var room [4 << 10]byte
+	runtime.KeepAlive(&room)
 }
 
 func (r *Run) releaseQuota() {

@@ -297,20 +297,19 @@ func (a *accepted) answer(ctx context.Context, mode Mode) (Answer, error) {
 
 	if err != nil || answer.Reply != nil || a.reader == nil {
 		a.close()
-		a.reader = &reader{}
 	}
 	switch {
 	case err != nil:
 		return Answer{}, err
 	case mode != Streaming:
-		return answer, nil
 	case answer.Reply != nil:
 		reply := &a2a.Event{Payload: &a2av1.StreamResponse_Message{Message: answer.Reply}}
-		answer.Task, a.reader.queue = nil, []*call.Event{{Response: reply, Final: true}}
+		answer.Task, answer.Stream = nil, &reader{queue: []*call.Event{{Response: reply, Final: true}}}
+	case a.reader == nil:
+		answer.Stream = &reader{queue: []*call.Event{taskEvent(answer.Task, seq)}}
 	default:
-		a.reader.queue = []*call.Event{taskEvent(answer.Task, seq)}
+		a.reader.queue, answer.Stream = []*call.Event{taskEvent(answer.Task, seq)}, a.reader
 	}
-	answer.Stream = a.reader
 	return answer, nil
 }
 

@@ -134,11 +134,19 @@ func (i ids) event(entry *logv1.Entry, seq int64) *call.Event {
 // statusEntry returns an entry that sets the state, with the agent's words if
 // there are any.
 func (i ids) statusEntry(state a2a.State, parts ...*a2a.Part) *logv1.Entry {
-	status := &a2av1.TaskStatus{State: state, Timestamp: timestamppb.New(time.Now().Truncate(time.Microsecond))}
+	all := new(struct { // One allocation, in place of four.
+		entry  logv1.Entry
+		update a2av1.TaskStatusUpdateEvent
+		status a2av1.TaskStatus
+		time   timestamppb.Timestamp
+	})
+	now := time.Now().UnixMicro()
+	all.time.Seconds, all.time.Nanos = now/1e6, int32(now%1e6)*1e3
+	all.entry.Status, all.update.Status, all.status.Timestamp, all.status.State = &all.update, &all.status, &all.time, state
 	if len(parts) > 0 {
-		status.Message = i.agentMessage(parts)
+		all.status.Message = i.agentMessage(parts)
 	}
-	return &logv1.Entry{Status: &a2av1.TaskStatusUpdateEvent{Status: status}}
+	return &all.entry
 }
 
 func (i ids) agentMessage(parts []*a2a.Part) *a2a.Message {

@@ -83,8 +83,7 @@ func (f *feed) commit(w *write) (int64, error) {
 	if err := w.encode(); err != nil {
 		return 0, err
 	}
-	ctx, cancel := storeContext()
-	defer cancel()
+	ctx := f.engine.storeContext()
 	receipt, err := f.engine.Store.Commit(ctx, &w.Write)
 	if err != nil && (w.Seq == 0 || w.Lease > 0) && !w.IfExpired && !refused(err) {
 		// If the message was stored after all, its turn must run, or the task would fail.

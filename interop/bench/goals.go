@@ -31,10 +31,11 @@ func (r *report) goals() []goal {
 		goals = append(goals, goal{row + ": a2a-go's CPU over ours", ownClient, r.cpu(row, goClient) / r.cpu(row, ownClient), 2, "x", false})
 	}
 	added := (r.figure("lone", front, p50) - r.figure("lone", memory, p50)) / float64(time.Millisecond)
-	syncs := (r.figure("lone", sqlite, p50) - r.figure("lone", memory, p50)) / float64(r.syncTime)
+	waiting := func(server string) float64 { return r.figure("lone", server, p50) - r.cpu("lone", server) }
+	syncs := (waiting(sqlite) - waiting(memory)) / float64(r.syncTime)
 	return append(goals,
 		goal{"lone: p50 added by the front", front, added, 1, " ms", true},
-		goal{"lone: p50 above the memory store's, in syncs of this disk", sqlite, syncs, 2, "", true})
+		goal{"lone: p50 less CPU, above the memory store's, in syncs of this disk", sqlite, syncs, 2, "", true})
 }
 
 func (r *report) goalsOf(server string) []goal {

@@ -32,7 +32,7 @@ func openWriter(ctx context.Context, path string) (w *writer, err error) {
 		return nil, err
 	}
 	// Pages of 8 KiB cost less than the default for small and large tasks alike.
-	c, err := connect(path, `PRAGMA page_size = 8192; PRAGMA cache_size = -8192; PRAGMA synchronous = FULL;
+	c, err := connect(path, `PRAGMA page_size = 8192; PRAGMA cache_size = -2048; PRAGMA synchronous = FULL;
 		PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 33554432`)
 	if err == nil {
 		w = &writer{conn: c, path: path, lock: flock.New(path + "-lock"), counts: map[counter]int{}}
