@@ -18,7 +18,7 @@ type Caller struct {
 	Issuer string
 	// Scopes are what the caller's credentials allow.
 	Scopes []string
-	// Claims holds whatever else the credentials said.
+	// Claims holds whatever else the credentials said, as JSON values.
 	Claims map[string]any
 }
 

@@ -1,7 +1,8 @@
 package call
 
 import (
-	"encoding/json"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/parley-a2a/parley/auth"
 	logv1 "github.com/parley-a2a/parley/gen/parley/log/v1"
@@ -14,7 +15,7 @@ func StoreCaller(caller auth.Caller) (stored *logv1.Caller, err error) {
 	}
 	stored = &logv1.Caller{Name: caller.Name, Scheme: caller.Scheme, Issuer: caller.Issuer, Scopes: caller.Scopes}
 	if len(caller.Claims) > 0 {
-		stored.Claims, err = json.Marshal(caller.Claims)
+		stored.Claims, err = json.Marshal(caller.Claims, jsontext.AllowInvalidUTF8(true))
 	}
 	return stored, err
 }

@@ -31,11 +31,9 @@ func (r *report) goals() []goal {
 		goals = append(goals, goal{row + ": a2a-go's CPU over ours", ownClient, r.cpu(row, goClient) / r.cpu(row, ownClient), 2, "x", false})
 	}
 	added := (r.figure("lone", front, p50) - r.figure("lone", memory, p50)) / float64(time.Millisecond)
-	waiting := func(server string) float64 { return r.figure("lone", server, p50) - r.cpu("lone", server) }
-	syncs := (waiting(sqlite) - waiting(memory)) / float64(r.syncTime)
 	return append(goals,
 		goal{"lone: p50 added by the front", front, added, 1, " ms", true},
-		goal{"lone: p50 less CPU, above the memory store's, in syncs of this disk", sqlite, syncs, 2, "", true})
+		goal{"send-jsonrpc: CPU with a JWT over none", jwt, r.cpu("send-jsonrpc", jwt) / r.cpu("send-jsonrpc", memory), 1.2, "x", true})
 }
 
 func (r *report) goalsOf(server string) []goal {
@@ -52,7 +50,7 @@ func (r *report) goalsOf(server string) []goal {
 			atLeast(row.name+": a2a-go's CPU over ours", r.cpu(row.name, goSDK)/ours, limit)
 		}
 		if row.beatPeers {
-			atLeast(row.name+": the better peer's CPU over ours", r.betterPeer(row.name)/ours, 2)
+			atLeast(row.name+": the better peer's CPU over ours", min(r.cpu(row.name, goSDK), r.cpu(row.name, jsSDK))/ours, 2)
 		}
 	}
 	for _, row := range []string{"send-jsonrpc", "send-rest", "send-grpc"} {
@@ -67,20 +65,6 @@ func (r *report) goalsOf(server string) []goal {
 	return goals
 }
 
-// betterPeer returns the least CPU of the peers that passed the row, or NaN if one of them was not run.
-func (r *report) betterPeer(row string) float64 {
-	best := math.NaN()
-	for _, peer := range []string{goSDK, jsSDK} {
-		if r.find(row, peer) == nil {
-			return math.NaN()
-		}
-		if cpu := r.cpu(row, peer); math.IsNaN(best) || cpu < best {
-			best = cpu
-		}
-	}
-	return best
-}
-
 func (r *report) goalTable() string {
 	table := newTable("goal", "server", "measured", "limit", "result")
 	for _, g := range r.goals() {
@@ -90,6 +74,11 @@ func (r *report) goalTable() string {
 		bound := map[bool]string{true: "at most", false: "at least"}[g.atMost]
 		verdict := map[bool]string{true: "met", false: "MISSED"}[g.met()]
 		table.add(g.what, g.server, number(g.got)+g.unit, fmt.Sprintf("%s %g%s", bound, g.limit, g.unit), verdict)
+	}
+	for _, result := range r.results {
+		if result.err != nil {
+			table.add(result.row.name+": each goal that rests on it", result.server, "the trial failed", "", "NOT MEASURED")
+		}
 	}
 	return table.String()
 }

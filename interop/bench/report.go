@@ -16,9 +16,8 @@ import (
 )
 
 type report struct {
-	machine  string
-	syncTime time.Duration
-	results  []result
+	machine string
+	results []result
 }
 
 func newReport(o options) (*report, error) {
@@ -32,7 +31,7 @@ func newReport(o options) (*report, error) {
 	}
 	machine := fmt.Sprintf("%s, %d cores, %s/%s, %s. A sync of the disk takes %s. Each figure is from %s of load, at scale %g.",
 		processors[0].ModelName, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version(), duration(float64(syncTime)), o.duration, o.scale)
-	return &report{machine: machine, syncTime: syncTime}, nil
+	return &report{machine: machine}, nil
 }
 
 // timeSync returns the median time to append a page to a file and sync it.
@@ -97,6 +96,9 @@ func (r *report) detail(res result) string {
 		if x := r.cpu(row.name, peer) / cpuPerUnit(res); !math.IsNaN(x) {
 			ratio = number(x) + "x"
 		}
+	}
+	if res.server == postgres || res.server == replicas {
+		note = "without the database's CPU "
 	}
 	if row.showGrowth {
 		note = size(growth(res)) + " added per " + row.unit + " "

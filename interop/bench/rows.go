@@ -71,14 +71,14 @@ var rows = withDefaults([]row{
 	send("send-grpc-v03", "gRPC", client.GRPC, "0.3", goals(6, 4), withFloor...),
 	{name: "get", title: "get one of 1,000 tasks", connections: 64, servers: allStores, prepare: getTask, goals: goals(6, 4)},
 	{
-		name: "list", title: "list a page of 50, 100,000 stored", connections: 8, stored: 100_000,
+		name: "list", title: "list a page of 50, 100,000 stored", connections: 64, stored: 100_000,
 		servers: withFloor, prepare: listTasks, goals: goals(150, 100),
 	},
 	{
 		name: "stream", title: "one stream of 1,000 chunks", unit: "stream",
 		servers: allStores, prepare: just(streamOf(1000)), goals: goals(100, 50),
 	},
-	{name: "file-1m", title: "send with a 1 MiB file", connections: 4, servers: withFloor, prepare: sendFile(1 << 20), goals: goals(12, 6)},
+	{name: "file-1m", title: "send with a 1 MiB file", connections: 64, servers: withFloor, prepare: sendFile(1 << 20), goals: goals(12, 6)},
 
 	{name: "file-20m", title: "send with a 20 MB file", servers: withFloor, prepare: sendFile(largeFile), beatPeers: true},
 	{name: "data", title: "send with 100 KB of nested data", connections: 4, servers: withFloor, prepare: sendData, beatPeers: true},

@@ -70,9 +70,7 @@ func startJS(t *trial) error {
 		sdk = peers.JSCompat
 	}
 	sdk.Stored, t.preloaded = t.scaled(t.row.stored), true
-	if t.row.connections > 1 {
-		t.warmUp = 2 * t.duration // for the JIT compiler
-	}
+	t.warmUp = 2 * t.duration // for the JIT compiler
 	return t.adopt(sdk.Serve())
 }
 

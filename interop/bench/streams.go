@@ -125,7 +125,10 @@ func fanOut(t *trial) (operation, error) {
 						served.Add(1)
 					}
 					if served.Load() == int64(subscribers) {
-						_, err := countChunks(fold.Task())
+						chunks, err := countChunks(fold.Task())
+						if err == nil && chunks < each {
+							err = fmt.Errorf("a subscriber has %d chunks after %d events", chunks, events)
+						}
 						return err
 					}
 				}

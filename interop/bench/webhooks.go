@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http/httptest"
 	"sync"
@@ -20,7 +21,14 @@ type receiver struct {
 
 type deliveries struct {
 	count     int
-	completed chan int // gets the count when the task has completed
+	fold      a2a.Fold
+	completed chan received
+}
+
+// received is what a receiver has had by the time that a task completes.
+type received struct {
+	count int
+	task  *a2a.Task
 }
 
 const webhookToken = "bench"
@@ -39,7 +47,7 @@ func (r *receiver) config(taskID string) *a2av1.TaskPushNotificationConfig {
 
 func (r *receiver) of(taskID string) *deliveries {
 	if r.tasks[taskID] == nil {
-		r.tasks[taskID] = &deliveries{completed: make(chan int, 1)}
+		r.tasks[taskID] = &deliveries{completed: make(chan received, 1)}
 	}
 	return r.tasks[taskID]
 }
@@ -49,26 +57,27 @@ func (r *receiver) handle(_ context.Context, n *client.Notification) error {
 	defer r.mu.Unlock()
 	d := r.of(n.TaskID)
 	d.count++
+	d.fold.Apply(n.Event)
 	status := n.Event.GetStatusUpdate().GetStatus()
 	if status == nil {
 		status = n.Event.GetTask().GetStatus()
 	}
 	if status.GetState() == a2a.StateCompleted && len(d.completed) == 0 {
-		d.completed <- d.count
+		d.completed <- received{d.count, d.fold.Task()}
 	}
 	return nil
 }
 
-// await returns the number of a task's deliveries, once one has said that it is completed.
-func (r *receiver) await(ctx context.Context, taskID string) (int, error) {
+// await returns a task's deliveries, once one has said that it is completed.
+func (r *receiver) await(ctx context.Context, taskID string) (received, error) {
 	r.mu.Lock()
 	completed := r.of(taskID).completed
 	r.mu.Unlock()
 	select {
-	case count := <-completed:
-		return count, nil
+	case got := <-completed:
+		return got, nil
 	case <-ctx.Done():
-		return 0, ctx.Err()
+		return received{}, ctx.Err()
 	}
 }
 
@@ -81,8 +90,11 @@ func sendWithWebhook(t *trial) (operation, error) {
 		if err != nil {
 			return sample{}, err
 		}
-		count, err := webhook.await(ctx, task.Id)
-		return sample{units: count}, err
+		got, err := webhook.await(ctx, task.Id)
+		if err != nil {
+			return sample{}, err
+		}
+		return sample{units: got.count}, checkEcho(got.task, req.Message.Parts[0])
 	}, nil
 }
 
@@ -104,14 +116,16 @@ func hookedChunks(count int) func(*trial) (operation, error) {
 			if err := streamTurn(ctx, c, id, chunks); err != nil {
 				return sample{}, err
 			}
-			if _, err := legacy.await(ctx, id); err != nil {
-				return sample{}, err
+			for _, webhook := range []*receiver{current, legacy} {
+				got, err := webhook.await(ctx, id)
+				if err != nil {
+					return sample{}, err
+				}
+				if n, err := countChunks(got.task); err != nil || n != chunks {
+					return sample{}, errors.Join(err, fmt.Errorf("a webhook got %d of %d chunks", n, chunks))
+				}
 			}
-			got, err := current.await(ctx, id)
-			if err == nil && got < chunks {
-				err = fmt.Errorf("%d chunks came in %d deliveries", chunks, got)
-			}
-			return sample{units: chunks}, err
+			return sample{units: chunks}, nil
 		}, err
 	}
 }
