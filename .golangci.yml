@@ -33,6 +33,7 @@ linters:
         - G204 # Running a command that the user names is a feature.
         - G304 # So is reading a file that the user names.
     nolintlint:
+      allow-unused: true # What gosec reports varies with its version and its cache.
       require-explanation: true
       require-specific: true
   exclusions:

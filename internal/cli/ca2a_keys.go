@@ -91,7 +91,7 @@ func publicKeys(flag string, keys []string) ([]string, error) {
 		if data, err := hex.DecodeString(key); err != nil || len(data) != ed25519.PublicKeySize {
 			return nil, usagef("%s must be a public key of 64 hex digits", flag)
 		}
-		keys[i] = strings.ToLower(key)
+		keys[i] = strings.ToLower(key) //nolint:gosec // Both slices have the same length.
 	}
 	return keys, nil
 }

@@ -99,8 +99,8 @@ func (e *Engine) storeContext() context.Context {
 			return *ctx
 		}
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
-	_ = cancel // Its deadline frees it.
+	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout) //nolint:gosec // Its deadline frees it.
+	_ = cancel
 	e.bounded.Store(&ctx)
 	return ctx
 }

@@ -80,7 +80,7 @@ func open(t *testing.T, url string) *script {
 	if err := s.schemas.AddResource("openapi.json", document); err != nil {
 		t.Fatal(err)
 	}
-	resp, err := http.Post(url+"/api/sessions", "", nil) //nolint:bodyclose // hangUp closes it.
+	resp, err := http.Post(url+"/api/sessions", "", nil)
 	if err != nil {
 		t.Fatal(err)
 	}
