@@ -144,18 +144,11 @@ func (e *Engine) accept(ctx context.Context, send *Send) (accepted, error) {
 			send.Webhook = nil
 		}
 	}
-	for {
-		a, err := f.deliver(send)
-		if errors.Is(err, store.ErrConflict) {
-			if err = f.refresh(ctx); err == nil {
-				continue
-			}
-		}
-		if err != nil {
-			f.release()
-		}
-		return a, err
+	a, err := retrying(ctx, f, func() (accepted, error) { return f.deliver(send) })
+	if err != nil {
+		f.release()
 	}
+	return a, err
 }
 
 // entry returns the entry that logs the message, and the webhook to go with it.

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 
 	"github.com/parley-a2a/parley/a2a"
 	"github.com/parley-a2a/parley/store"
@@ -72,18 +71,11 @@ func (e *Engine) Cancel(ctx context.Context, scope store.Scope, id string) (*a2a
 		return nil, err
 	}
 	defer f.release()
-	for {
-		task, err := f.cancel(ctx)
-		if errors.Is(err, store.ErrConflict) {
-			if err = f.refresh(ctx); err == nil {
-				continue
-			}
-		}
-		if err != nil {
-			err = e.taskError(id, err)
-		}
-		return task, err
+	task, err := retrying(ctx, f, func() (*a2a.Task, error) { return f.cancel(ctx) })
+	if err != nil {
+		err = e.taskError(id, err)
 	}
+	return task, err
 }
 
 func (f *feed) cancel(ctx context.Context) (task *a2a.Task, err error) {

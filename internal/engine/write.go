@@ -131,3 +131,17 @@ func (f *feed) show(ctx context.Context, w *write, receipt store.Receipt) {
 		f.mu.Unlock()
 	}
 }
+
+// retrying calls change, and again with the feed brought up to date whenever
+// another writer got in first.
+func retrying[T any](ctx context.Context, f *feed, change func() (T, error)) (T, error) {
+	for {
+		result, err := change()
+		if !errors.Is(err, store.ErrConflict) {
+			return result, err
+		}
+		if err := f.refresh(ctx); err != nil {
+			return result, err
+		}
+	}
+}
