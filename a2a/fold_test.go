@@ -127,3 +127,8 @@ func ExampleError() {
 	fmt.Println(errors.Is(err, a2a.ErrTaskNotFound), err)
 	// Output: true asking the agent: no task 7
 }
+
+func ExampleStateName() {
+	fmt.Println(a2a.StateName(a2a.StateInputRequired))
+	// Output: input-required
+}

@@ -1,6 +1,10 @@
 package a2a
 
-import a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
+import (
+	"strings"
+
+	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
+)
 
 // The types that most programs need. The rest are in gen/a2a/v1.
 type (
@@ -31,6 +35,11 @@ const (
 	StateCanceled      = a2av1.TaskState_TASK_STATE_CANCELED
 	StateRejected      = a2av1.TaskState_TASK_STATE_REJECTED
 )
+
+// StateName returns a state's name for people to read, such as "input-required".
+func StateName(state State) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(state.String(), "TASK_STATE_")), "_", "-")
+}
 
 // Terminal reports whether a task in this state is finished for good.
 func Terminal(state State) bool {
