@@ -4,14 +4,13 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
-	"os"
 	"reflect"
 	"strings"
 	"time"
 )
 
 // Register adds a flag for each setting to flags. Their values are read and
-// checked by [Load].
+// checked by [LoadEnv].
 func Register(flags *flag.FlagSet) {
 	for _, f := range fields {
 		flags.Var(&flagValue{field: f}, f.key, fmt.Sprintf("%s [$%s]", f.help, f.env))
@@ -23,23 +22,18 @@ func Defaults() Settings {
 	var s Settings
 	for _, f := range fields {
 		if f.def != "" {
-			_ = f.set(&s, f.def) // Load checks them again.
+			_ = f.set(&s, f.def) // LoadEnv checks them again.
 		}
 	}
 	return s
 }
 
-// Load resolves the settings. A flag wins over code, code over a variable, a
-// variable over the file, and the file over the default. An empty variable
-// counts as unset.
+// LoadEnv resolves the settings, with the variables that getenv returns. A flag
+// wins over code, code over a variable, a variable over the file, and the file
+// over the default. An empty variable counts as unset.
 //
 // flags may be nil; otherwise it was given to [Register] and has been parsed.
 // The functions in code may run twice, each time on fresh settings.
-func Load(flags *flag.FlagSet, code ...func(*Settings) error) (Settings, error) {
-	return LoadEnv(os.Getenv, flags, code...)
-}
-
-// LoadEnv is [Load] with the variables that getenv returns.
 func LoadEnv(getenv func(string) string, flags *flag.FlagSet, code ...func(*Settings) error) (Settings, error) {
 	s := Defaults()
 	if err := s.override(getenv, flags, code); err != nil {

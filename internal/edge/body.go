@@ -49,7 +49,7 @@ func (b *buffer) release() {
 // readJSON reads a request's body into b.
 func (b *buffer) readJSON(r *http.Request, maxBytes int64) ([]byte, error) {
 	if r.ContentLength > maxBytes {
-		return nil, tooLarge(maxBytes)
+		return nil, limit.TooLarge(maxBytes)
 	}
 	if err := b.fill(r.Body, r.ContentLength, maxBytes); err != nil || len(b.data) == 0 {
 		return nil, err
@@ -62,10 +62,10 @@ func (b *buffer) readJSON(r *http.Request, maxBytes int64) ([]byte, error) {
 }
 
 // fill reads all of body, whose length is negative if it is not known.
-func (b *buffer) fill(body io.Reader, length, limit int64) error {
+func (b *buffer) fill(body io.Reader, length, maxBytes int64) error {
 	for int64(len(b.data)) != length {
 		if have := int64(len(b.data)); len(b.data) == cap(b.data) {
-			want := min(2*have, limit+1)
+			want := min(2*have, maxBytes+1)
 			if length >= 0 {
 				want = min(max(growthFactor*have, maxTrusted), length)
 			}
@@ -74,8 +74,8 @@ func (b *buffer) fill(body io.Reader, length, limit int64) error {
 		n, err := body.Read(b.data[len(b.data):cap(b.data)])
 		b.data = b.data[:len(b.data)+n]
 		switch {
-		case int64(len(b.data)) > limit:
-			return tooLarge(limit)
+		case int64(len(b.data)) > maxBytes:
+			return limit.TooLarge(maxBytes)
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
@@ -84,7 +84,7 @@ func (b *buffer) fill(body io.Reader, length, limit int64) error {
 				return err
 			}
 			if e, ok := errors.AsType[*http.MaxBytesError](err); ok {
-				return tooLarge(e.Limit)
+				return limit.TooLarge(e.Limit)
 			}
 			return a2a.Errorf(a2a.ErrInvalidRequest, "the body did not arrive in full")
 		}
@@ -109,10 +109,6 @@ func DiscardRest(w http.ResponseWriter, r *http.Request) {
 	if first(w.Header(), headerContentLength) != "" && http.NewResponseController(w).Flush() == nil {
 		_, _ = io.CopyN(io.Discard, r.Body, most)
 	}
-}
-
-func tooLarge(limit int64) error {
-	return a2a.Errorf(a2a.ErrTooLarge, "the request is larger than the limit of %d bytes", limit)
 }
 
 // checkJSON refuses a body that is not declared as JSON. Besides being right,

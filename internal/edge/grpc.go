@@ -17,6 +17,7 @@ import (
 	a2av03 "github.com/parley-a2a/parley/gen/a2a/v03"
 	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
 	"github.com/parley-a2a/parley/internal/call"
+	"github.com/parley-a2a/parley/internal/limit"
 	"github.com/parley-a2a/parley/internal/registry"
 	"github.com/parley-a2a/parley/internal/wireerr"
 )
@@ -137,7 +138,7 @@ func (x *grpcExchange) serve(op *operation, version call.Version) error {
 			return err
 		}
 		if connect.CodeOf(err) == connect.CodeResourceExhausted {
-			return tooLarge(x.edge.options.MaxBody)
+			return limit.TooLarge(x.edge.options.MaxBody)
 		}
 		return a2a.Errorf(a2a.ErrInvalidRequest, "%v", err)
 	}

@@ -19,6 +19,11 @@ const (
 	freeLength = freeWeight / (1 + valueWeight)
 )
 
+// TooLarge returns the refusal of a request that has more than maxBytes.
+func TooLarge(maxBytes int64) error {
+	return a2a.Errorf(a2a.ErrTooLarge, "the request is larger than the limit of %d bytes", maxBytes)
+}
+
 // A Budget limits the request bodies that a server works on at once. A body
 // weighs its bytes, which count as they arrive, and then its values too: in
 // memory, a list of zeros is many times its size. Zero is no limit.

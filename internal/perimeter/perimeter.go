@@ -15,7 +15,6 @@ import (
 
 	"github.com/rs/cors"
 
-	"github.com/parley-a2a/parley/a2a"
 	"github.com/parley-a2a/parley/auth"
 	"github.com/parley-a2a/parley/internal/call"
 	"github.com/parley-a2a/parley/internal/config"
@@ -186,7 +185,7 @@ func (p *Perimeter) Admit(ctx context.Context, r *http.Request, share *limit.Sha
 		return nil, err
 	}
 	if share.Body, err = p.bodies.Meter(share.Caller, r); err != nil && r.ContentLength > p.maxBody { // Waiting would not help it.
-		err = a2a.Errorf(a2a.ErrTooLarge, "the request is larger than the limit of %d bytes", p.maxBody)
+		err = limit.TooLarge(p.maxBody)
 	}
 	return limit.WithShare(ctx, share), err
 }
