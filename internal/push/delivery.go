@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/url"
 	"time"
 
 	logv1 "github.com/parley-a2a/parley/gen/parley/log/v1"
@@ -26,6 +27,12 @@ const (
 // A receiverError is a failed attempt, as against a failure of the store.
 type receiverError struct{ error }
 
+var (
+	// errBusy means that there was no place for a receiver that has not failed.
+	errBusy       = errors.New("too many requests are open")
+	errInvalidURL = errors.New("the URL is invalid")
+)
+
 // A delivery works through one webhook's events while it holds the lease.
 type delivery struct {
 	*Dispatcher
@@ -34,6 +41,8 @@ type delivery struct {
 	renewed  time.Time
 	webhook  logv1.Webhook
 	replay   *engine.Replay
+	place    *place
+	placed   time.Time
 	progress store.Progress
 }
 
@@ -43,16 +52,10 @@ func (d *Dispatcher) deliver(ctx context.Context, lease *store.Delivery, leased 
 	e := d.engine
 	v := &delivery{Dispatcher: d, lease: lease, renewed: leased}
 	v.progress = store.Progress{Cursor: lease.Cursor, Failures: lease.Failures, FailingSince: lease.FailingSince}
-	err := v.webhook.UnmarshalVT(lease.Config)
+	err := v.sendAll(ctx)
 	var wait time.Duration
-	if err == nil {
-		if leave := d.sender.callers.enter(v.webhook.Caller); leave != nil {
-			defer leave()
-			v.replay = e.Replay(lease.TaskID, v.webhook.ContextId)
-			err = v.each(ctx, v.send)
-		} else {
-			wait = firstRetry // The receiver has not failed.
-		}
+	if errors.Is(err, errBusy) {
+		wait, err = firstRetry, nil
 	}
 	if failure, ok := errors.AsType[receiverError](err); ok && ctx.Err() == nil {
 		wait, err = v.failed(ctx, failure)
@@ -65,6 +68,36 @@ func (d *Dispatcher) deliver(ctx context.Context, lease *store.Delivery, leased 
 		e.LogStoreError(err)
 	}
 	return err == nil && wait == 0
+}
+
+func (v *delivery) sendAll(ctx context.Context) error {
+	if err := v.webhook.UnmarshalVT(v.lease.Config); err != nil {
+		return err
+	}
+	v.replay = v.engine.Replay(v.lease.TaskID, v.webhook.ContextId)
+	to, err := url.Parse(v.webhook.Config.GetUrl())
+	if err != nil {
+		return receiverError{errInvalidURL}
+	}
+	v.place = v.sender.places.join(v.webhook.Caller, to, v.progress.Failures > 0)
+	defer v.place.close()
+	if err := v.takePlace(); err != nil {
+		return err
+	}
+	return v.each(ctx, v.send)
+}
+
+// takePlace fails as an attempt would if the receiver is not answering others,
+// so that what is owed to a dead one backs off untried.
+func (v *delivery) takePlace() error {
+	v.placed = time.Now()
+	switch {
+	case v.place.take():
+		return nil
+	case v.place.hopeless():
+		return receiverError{errors.New("the receiver has too many requests unanswered")}
+	}
+	return errBusy
 }
 
 // each moves the cursor to the end of the log, as long as handle succeeds.
@@ -112,9 +145,15 @@ func (v *delivery) send(ctx context.Context, step engine.Step) error {
 
 	ctx, cancel := context.WithTimeout(ctx, min(maxTimeout, v.engine.Lease*2/3))
 	defer cancel()
+	if time.Since(v.placed) > placeTurn {
+		if err := v.takePlace(); err != nil {
+			return err
+		}
+	}
 	if err := v.sender.post(ctx, &v.webhook, id, body); err != nil {
 		return receiverError{err}
 	}
+	v.place.succeeded()
 	v.progress.Failures, v.progress.FailingSince = 0, time.Time{}
 	return nil
 }

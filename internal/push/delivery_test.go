@@ -2,10 +2,10 @@ package push
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -28,7 +28,9 @@ type world struct {
 	status func(*http.Request) int
 
 	mu       sync.Mutex
-	attempts map[string][]string // by host: the events' numbers
+	attempts map[string][]string // by host and path: the events' numbers
+
+	open, mostOpen int // requests
 }
 
 // A slowStore spares a test of a whole day most of the dispatcher's polls.
@@ -62,6 +64,9 @@ func newWorld(t *testing.T, s store.Store, status func(*http.Request) int) *worl
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
 		d.Shutdown(ctx)
+		if left := len(sender.places.groups) + sender.places.taken; left > 0 || w.mostOpen > maxPlaces {
+			t.Errorf("%d places and groups are left, and %d requests were open at once", left, w.mostOpen)
+		}
 	})
 	return w
 }
@@ -69,8 +74,16 @@ func newWorld(t *testing.T, s store.Store, status func(*http.Request) int) *worl
 func (w *world) RoundTrip(r *http.Request) (*http.Response, error) {
 	id := r.Header.Get(DeliveryHeader)
 	w.mu.Lock()
-	w.attempts[r.URL.Host] = append(w.attempts[r.URL.Host], id[strings.LastIndex(id, "_")+1:])
+	to := r.URL.Host + r.URL.Path
+	w.attempts[to] = append(w.attempts[to], id[strings.LastIndex(id, "_")+1:])
+	w.open++
+	w.mostOpen = max(w.mostOpen, w.open)
 	w.mu.Unlock()
+	defer func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.open--
+	}()
 	status := w.status(r)
 	if status == 0 {
 		<-r.Context().Done()
@@ -85,15 +98,16 @@ func (w *world) send(host, version string) {
 }
 
 // say sends a message with a webhook, and returns the id of its task. The
-// caller is the host, or what follows a hyphen in it.
+// caller is the user in the webhook's address, if it has one.
 func (w *world) say(taskID, text, host, version string) string {
 	w.t.Helper()
 	message := a2a.NewMessage(a2a.Text(text))
 	message.TaskId = taskID
+	caller := host[:max(0, strings.Index(host, "@"))]
 	answer, err := w.engine.Send(w.t.Context(), &engine.Send{
 		Scope:   store.Scope{},
 		Input:   &logv1.Input{Request: &a2av1.SendMessageRequest{Message: message}},
-		Webhook: &logv1.Webhook{Version: version, Caller: host[strings.Index(host, "-")+1:], Config: &a2av1.TaskPushNotificationConfig{Id: "hook", Url: "http://" + host}},
+		Webhook: &logv1.Webhook{Version: version, Caller: caller, Config: &a2av1.TaskPushNotificationConfig{Id: "hook", Url: "http://" + host}},
 	})
 	if err != nil {
 		w.t.Fatal(err)
@@ -171,22 +185,85 @@ func TestRetriesForADay(t *testing.T) {
 	})
 }
 
-func TestReceiverThatHangsDelaysNoOther(t *testing.T) {
+func TestReceiversThatHangDelayNoOther(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		webhooks int
+		hangs    func(i int) string
+	}{
+		"on another host":                  {maxDeliveries, func(int) string { return "other.test/hangs" }},
+		"on the same host":                 {500, func(int) string { return "host.test/hangs" }},
+		"with a query for each":            {500, func(i int) string { return fmt.Sprint("host.test/hangs?task=", i) }},
+		"with a path for each":             {500, func(i int) string { return fmt.Sprint("host.test/hangs/", i) }},
+		"on 250 hosts":                     {1000, func(i int) string { return fmt.Sprint(i%250, ".test/hangs") }},
+		"on 50 hosts, one by one":          {2500, func(i int) string { return fmt.Sprint(i/50, ".test/hangs") }},
+		"of a caller with no end of hosts": {maxDeliveries, func(i int) string { return fmt.Sprint("other@", i, ".test/hangs") }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			synctest.Test(t, func(t *testing.T) {
+				w := newWorld(t, memory.New(), hangsOrAnswers)
+				for i := range test.webhooks {
+					w.say("", "ask", test.hangs(i), "1.0")
+					synctest.Wait()
+				}
+				// Before any request has timed out, and among the retries.
+				for _, wait := range []time.Duration{0, 11 * time.Second} {
+					time.Sleep(wait)
+					w.wantSoon(fmt.Sprint("host.test/well", wait))
+				}
+			})
+		})
+	}
+}
+
+func hangsOrAnswers(r *http.Request) int {
+	if strings.Contains(r.URL.Path, "hangs") {
+		return 0
+	}
+	return http.StatusOK
+}
+
+// wantSoon checks that a new webhook gets its events before it could be retried.
+func (w *world) wantSoon(to string) {
+	w.t.Helper()
+	w.send(to, "1.0")
+	time.Sleep(maxPlaceWait)
+	if got := strings.Join(w.got(to), " "); got != everyEvent {
+		w.t.Errorf("%s got %q", to, got)
+	}
+}
+
+// Only having failed tells these webhooks from the one beside them.
+func TestRetriesLeavePlacesToTheUntried(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		w := newWorld(t, memory.New(), func(r *http.Request) int {
-			if r.URL.Host == "hangs.test" {
-				return 0
-			}
+		w := newWorld(t, memory.New(), hangsOrAnswers)
+		for i := range 500 {
+			w.say("", "ask", fmt.Sprint("host.test/hangs", i), "1.0")
+		}
+		time.Sleep(maxTimeout)
+		for i := range 20 {
+			time.Sleep(time.Second)
+			w.wantSoon(fmt.Sprint("host.test/well", i))
+		}
+	})
+}
+
+func TestBusyReceiverIsKeptBusy(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		const webhooks, events, atOnce, latency = 640, 9, 64, 200 * time.Millisecond
+		w := newWorld(t, memory.New(), func(*http.Request) int {
+			time.Sleep(latency)
 			return http.StatusOK
 		})
-		for range 2 * maxDeliveries {
-			w.send("hangs.test", "1.0")
+		for range webhooks {
+			w.send("busy.test", "1.0")
 		}
-		w.send("well.test", "1.0")
-		time.Sleep(time.Second)
-		if got := strings.Join(w.got("well.test"), " "); got != everyEvent {
-			t.Errorf("got %s", got)
+		time.Sleep(webhooks * events / atOnce * latency * 3 / 2)
+		if got := len(w.got("busy.test")); got != webhooks*events || w.mostOpen != atOnce {
+			t.Errorf("got %d requests of %d, and %d at once", got, webhooks*events, w.mostOpen)
 		}
 	})
 }
@@ -194,23 +271,20 @@ func TestReceiverThatHangsDelaysNoOther(t *testing.T) {
 func TestCallerWithManySlowReceiversDelaysNoOther(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
+		const webhooks = maxPlaces * 3 / 4
 		w := newWorld(t, memory.New(), func(r *http.Request) int {
 			if r.URL.Host != "well.test" {
 				time.Sleep(2 * time.Second)
 			}
 			return http.StatusOK
 		})
-		for i := range maxDeliveries {
-			w.send(strconv.Itoa(i)+"-slow.test", "1.0")
+		for i := range webhooks {
+			w.send(fmt.Sprint("other@", i, ".test"), "1.0")
 		}
-		w.send("well.test", "1.0")
-		time.Sleep(time.Second)
-		if got := strings.Join(w.got("well.test"), " "); got != everyEvent {
-			t.Errorf("another caller got %s", got)
-		}
+		w.wantSoon("well.test")
 		time.Sleep(80 * time.Second)
-		for i := range maxDeliveries {
-			if got := strings.Join(w.got(strconv.Itoa(i)+"-slow.test"), " "); got != everyEvent {
+		for i := range webhooks {
+			if got := strings.Join(w.got(fmt.Sprint(i, ".test")), " "); got != everyEvent {
 				t.Fatalf("slow receiver %d got %s", i, got)
 			}
 		}

@@ -13,7 +13,8 @@ import (
 
 const (
 	// maxDeliveries is how many webhooks of one agent are worked on at once.
-	maxDeliveries = 1024
+	// Those beyond maxPlaces get a place or give way within maxPlaceWait.
+	maxDeliveries = maxPlaces + 512
 	leaseBatch    = 128
 	// pollEvery finds retries, and the webhooks of processes that died.
 	pollEvery = 250 * time.Millisecond

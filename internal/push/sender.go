@@ -23,15 +23,8 @@ const DeliveryHeader = "Webhook-Id"
 
 const (
 	maxTimeout = 10 * time.Second
-	// A host gets this many requests at once. One that finds no place in time
-	// backs off, so a host that hangs cannot use up the dispatcher's places.
-	maxPerHost = 64
-	// Nor can a caller with many hosts: this many of its webhooks are worked on at once.
-	maxPerCaller = maxDeliveries / 4
-	maxReply     = 64 << 10
+	maxReply   = 64 << 10
 )
-
-var errHostBusy = errors.New("the host has too many requests unanswered")
 
 // A Sender posts webhooks for all of a server's agents.
 type Sender struct {
@@ -39,20 +32,20 @@ type Sender struct {
 	Signer   *signing.Signer
 	Observer *observe.Observer
 
-	client         *http.Client
-	hosts, callers places
+	client *http.Client
+	places places
 }
 
 // NewSender returns a sender that dials through guard, uses no proxy and
 // follows no redirect.
 func NewSender(guard *Guard) *Sender {
-	return &Sender{hosts: places{each: maxPerHost}, callers: places{each: maxPerCaller}, client: &http.Client{
+	return &Sender{client: &http.Client{
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{
 			DialContext:            guard.dial,
 			TLSHandshakeTimeout:    maxTimeout,
-			MaxIdleConns:           maxDeliveries,
-			MaxIdleConnsPerHost:    maxPerHost,
+			MaxIdleConns:           maxPlaces / 2,
+			MaxIdleConnsPerHost:    maxPlaces / 8, // as many as a host can have open
 			IdleConnTimeout:        30 * time.Second,
 			MaxResponseHeaderBytes: maxReply,
 			DisableCompression:     true,
@@ -68,7 +61,7 @@ func (s *Sender) post(ctx context.Context, webhook *logv1.Webhook, id string, bo
 	config := webhook.Config
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, config.Url, bytes.NewReader(body))
 	if err != nil {
-		return errors.New("the URL is invalid")
+		return errInvalidURL
 	}
 	req.Header.Set("Content-Type", "application/a2a+json")
 	if call.Version(webhook.Version) == call.V03 {
@@ -91,11 +84,7 @@ func (s *Sender) post(ctx context.Context, webhook *logv1.Webhook, id string, bo
 	}
 
 	done := s.Observer.Webhook(ctx, webhook.TraceParent, config.TaskId, req.Header)
-	err = errHostBusy
-	if leave := s.hosts.enter(req.URL.Host); leave != nil {
-		defer leave()
-		err = s.do(req)
-	}
+	err = s.do(req)
 	done(err == nil)
 	if err != nil {
 		return fmt.Errorf("%s: %w", req.URL.Host, err)
