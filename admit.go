@@ -40,15 +40,28 @@ func (s *Server) checkLocal(r *http.Request) error {
 			return a2a.Errorf(a2a.ErrPermissionDenied, "this server is local, and does not answer to the Host %.100q: give it a public URL", r.Host)
 		}
 	}
-	for client := range strings.FieldsFuncSeq(strings.Join(r.Header["X-Forwarded-For"], ","), func(c rune) bool { return c == ',' }) {
-		if addr, err := netip.ParseAddr(strings.TrimSpace(client)); err == nil && !addr.IsLoopback() {
-			return a2a.Errorf(a2a.ErrPermissionDenied, "this server is local, and does not answer other machines through a proxy: give it a public URL")
-		}
+	if name := proxyHeader(r.Header); name != "" {
+		return a2a.Errorf(a2a.ErrPermissionDenied, "this server is local, and does not answer through a proxy (the request has %.100q): give it a public URL", name)
 	}
 	if origin := r.Header.Get("Origin"); origin != "" && origin != scheme(r)+"://"+r.Host && !s.perimeter.AllowsOrigin(r) {
 		return a2a.Errorf(a2a.ErrPermissionDenied, "this server is local, and does not answer pages from %.100q", origin)
 	}
 	return nil
+}
+
+// proxyHeader returns the name of a header that only proxies add, or "". What it
+// says does not matter: a proxy passes on those that its caller made up.
+func proxyHeader(header http.Header) string {
+	for name := range header {
+		switch name {
+		case "Forwarded", "Via", "X-Real-Ip", "True-Client-Ip", "Cf-Connecting-Ip":
+			return name
+		}
+		if strings.HasPrefix(name, "X-Forwarded-") {
+			return name
+		}
+	}
+	return ""
 }
 
 // admit serves a request that needs a caller.
@@ -69,6 +82,17 @@ func (v *visit) admit(w http.ResponseWriter, r *http.Request, next http.Handler)
 		inner.Body = v.share.Body
 	}
 	next.ServeHTTP(w, inner)
+}
+
+// turnAway answers a request for which the server's ports have no room. A server
+// that is full is still alive, and must not be restarted for it.
+func (s *Server) turnAway(w http.ResponseWriter, r *http.Request, err error) {
+	if r.URL.Path == healthPath {
+		s.ServeHTTP(w, r)
+		return
+	}
+	s.reject(w, r, err)
+	edge.DiscardRest(w, r)
 }
 
 func (s *Server) reject(w http.ResponseWriter, r *http.Request, err error) {

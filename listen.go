@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
@@ -14,9 +13,6 @@ import (
 
 	"github.com/parley-a2a/parley/internal/edge"
 )
-
-// maxHeaderBytes leaves room for large bearer tokens.
-const maxHeaderBytes = 64 << 10
 
 // Listen starts a server on ports of its own, and returns once it takes calls.
 // By default it is local: only programs on this machine can reach it.
@@ -93,19 +89,7 @@ func bindPort(host string, port int, variable string) (net.Listener, error) {
 func (s *Server) serve() {
 	n := &s.network
 	n.failed = make(chan error, 2)
-	n.server = &http.Server{
-		Handler:           s,
-		ReadHeaderTimeout: s.settings.HeaderTimeout,
-		ReadTimeout:       s.settings.BodyTimeout,
-		TLSConfig:         s.perimeter.TLS,
-		IdleTimeout:       s.settings.IdleTimeout,
-		MaxHeaderBytes:    maxHeaderBytes,
-		ErrorLog:          slog.NewLogLogger(s.logger.Handler(), slog.LevelWarn),
-		Protocols:         &http.Protocols{},
-	}
-	n.server.Protocols.SetHTTP1(true)
-	n.server.Protocols.SetHTTP2(true)
-	n.server.Protocols.SetUnencryptedHTTP2(true)
+	n.server = s.perimeter.HTTPServer(&s.settings, s, s.turnAway, s.logger)
 	serve := n.server.Serve
 	if s.perimeter.TLS != nil {
 		serve = func(listener net.Listener) error { return n.server.ServeTLS(listener, "", "") }

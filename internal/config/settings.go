@@ -56,6 +56,7 @@ type Settings struct {
 	MaxStreams      int           `key:"max-streams" default:"20000" help:"open streams of one caller; 0 is no limit"`
 	MaxTotalTurns   int           `key:"max-total-turns" default:"100000" help:"running turns of all callers; 0 is no limit"`
 	MaxTotalStreams int           `key:"max-total-streams" default:"100000" help:"open streams of all callers; 0 is no limit"`
+	MaxConnections  int           `key:"max-connections" default:"50000" help:"open connections, and calls under way over HTTP/2; 0 is no limit"`
 	MaxWebhooks     int           `key:"max-webhooks" default:"100" help:"webhooks on one task; 0 is no limit"`
 	MaxRate         int           `key:"max-rate" default:"100000" help:"requests a second from one caller; 0 is no limit"`
 	HeaderTimeout   time.Duration `key:"header-timeout" default:"10s" help:"time to send a request's headers; 0 is no limit"`

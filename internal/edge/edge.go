@@ -17,6 +17,7 @@ import (
 
 	"github.com/parley-a2a/parley/a2a"
 	"github.com/parley-a2a/parley/internal/call"
+	"github.com/parley-a2a/parley/internal/limit"
 	"github.com/parley-a2a/parley/internal/wireerr"
 )
 
@@ -33,10 +34,7 @@ const (
 	transportGRPC    = "GRPC"
 )
 
-const (
-	defaultMaxBody      = 32 << 20
-	defaultWriteTimeout = 30 * time.Second
-)
+const defaultMaxBody = 32 << 20
 
 // Options configure an [Edge]. The zero value works.
 type Options struct {
@@ -46,7 +44,7 @@ type Options struct {
 	// or less turns them off.
 	KeepAlive time.Duration
 	// WriteTimeout is how long a caller may leave a reply unread before it is
-	// dropped. Zero means 30 seconds.
+	// dropped. Zero means [limit.WriteTimeout].
 	WriteTimeout time.Duration
 	// Logger gets the errors that callers are not told. Nil means [slog.Default].
 	Logger *slog.Logger
@@ -75,7 +73,7 @@ type Edge struct {
 // New returns an edge in front of service.
 func New(service Service, options Options) *Edge {
 	options.MaxBody = cmp.Or(options.MaxBody, defaultMaxBody)
-	options.WriteTimeout = cmp.Or(options.WriteTimeout, defaultWriteTimeout)
+	options.WriteTimeout = cmp.Or(options.WriteTimeout, limit.WriteTimeout)
 	options.Logger = cmp.Or(options.Logger, slog.Default())
 	return &Edge{service: service, options: options}
 }

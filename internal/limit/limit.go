@@ -12,6 +12,9 @@ import (
 	"github.com/parley-a2a/parley/a2a"
 )
 
+// WriteTimeout is how long a caller may leave a reply unread.
+const WriteTimeout = 30 * time.Second
+
 // maxCallers is how many callers' rates are remembered.
 const maxCallers = 50_000
 

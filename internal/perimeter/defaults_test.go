@@ -14,11 +14,15 @@ import (
 
 func TestLocalServerBehindAProxy(t *testing.T) {
 	t.Parallel()
-	url := listen(t).URL()
-	for clients, want := range map[string]int{"127.0.0.1": 200, "::1, 127.0.0.1": 200, "192.0.2.1": 403, "127.0.0.1, 2001:db8::1": 403} {
-		if got := fetch(t, http.MethodGet, url+"/a2a/rest/tasks", "", "X-Forwarded-For", clients); got.status != want {
-			t.Errorf("for %s: got %v, want %d", clients, got, want)
-		}
+	local, public := listen(t).URL(), listen(t, settings("public-url", "https://agent.example", "allow-anonymous", "true")...).URL()
+	for _, header := range [][]string{
+		{"X-Forwarded-For", "192.0.2.1"}, {"X-Forwarded-For", "192.0.2.1:4711"}, {"X-Forwarded-For", "unknown"},
+		{"X-Forwarded-Proto", "https"}, {"X-Forwarded-Host", "agent.example"}, {"Forwarded", `for="[2001:db8::1]"`},
+		{"X-Real-IP", "192.0.2.1"}, {"True-Client-IP", "192.0.2.1"}, {"CF-Connecting-IP", "192.0.2.1"},
+		{"Via", "1.1 proxy"}, {"Via", "1.1 proxy", "X-Forwarded-For", "127.0.0.1"},
+	} {
+		wantRefusal(t, local, http.StatusForbidden, "Content-Type", "json", header...)
+		wantRefusal(t, public, http.StatusOK, "Content-Type", "", header...)
 	}
 }
 

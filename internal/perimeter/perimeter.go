@@ -75,7 +75,7 @@ func New(settings *config.Settings, o Options, log *slog.Logger) (*Perimeter, er
 			AllowedOrigins: settings.CORSOrigins,
 			AllowedMethods: []string{http.MethodGet, http.MethodPost, http.MethodDelete},
 			AllowedHeaders: []string{"*"},
-			ExposedHeaders: []string{"A2A-Extensions", "X-A2A-Extensions", "ETag", "Retry-After", "WWW-Authenticate", "Grpc-Status", "Grpc-Message"},
+			ExposedHeaders: []string{"A2A-Extensions", "X-A2A-Extensions", "ETag", "Retry-After", "WWW-Authenticate", "Grpc-Status", "Grpc-Message", "Grpc-Status-Details-Bin"},
 			MaxAge:         600,
 		})
 	}
