@@ -2,6 +2,7 @@ package serve
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +12,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -29,8 +29,7 @@ const (
 	DefaultMaxOutput   = 16 << 20
 )
 
-// grace is how long processes have between being asked to end and being killed.
-const grace = 3 * time.Second
+const defaultGrace = 3 * time.Second
 
 // A Program is a command to run for each message.
 type Program struct {
@@ -40,6 +39,9 @@ type Program struct {
 	Concurrency int
 	// MaxOutput is how many bytes one run may write to stdout.
 	MaxOutput int64
+	// Grace is how long processes have to end, after a cancel or after the
+	// command's exit, before they are killed. Zero means 3 seconds.
+	Grace time.Duration
 }
 
 type execAgent struct {
@@ -77,7 +79,7 @@ func (e *execAgent) Run(ctx context.Context, t *parley.Turn) error {
 	if err := t.Progress(""); err != nil {
 		return err
 	}
-	out, stderr := &output{turn: t, room: e.MaxOutput}, new(tail)
+	out, stderr := &output{turn: t}, new(tail)
 	err := e.run(ctx, t, out, stderr)
 	if len(*stderr) > 0 {
 		t.Logger().Info("the command wrote to stderr", "stderr", string(*stderr))
@@ -98,67 +100,34 @@ func (e *execAgent) Run(ctx context.Context, t *parley.Turn) error {
 }
 
 // run returns once the command and all that it started in its group have ended.
+// A process that has left the group and holds stdout gets the grace to close it.
 func (e *execAgent) run(ctx context.Context, t *parley.Turn, stdout, stderr io.Writer) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	authority := ca2a.From(t)
+	authority, spooled := ca2a.From(t), newSpool(e.MaxOutput)
 	cmd := exec.CommandContext(ctx, e.Command[0], e.Command[1:]...)
 	cmd.Env = append(slices.Clip(e.env), variables(t, authority)...)
-	cmd.Stdin, cmd.Stderr, cmd.WaitDelay = inputOf(partsOf(t.Message(), authority)), stderr, grace
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = inputOf(partsOf(t.Message(), authority)), spooled, stderr
+	cmd.WaitDelay = cmp.Or(e.Grace, defaultGrace)
 	kill := inOwnGroup(cmd)
-
-	// With a pipe of exec's making, WaitDelay could cut off output that is only slow to store.
-	reader, writer, err := os.Pipe()
-	if err != nil {
+	if err := cmd.Start(); err != nil {
 		return err
 	}
-	defer reader.Close()
-	cmd.Stdout = writer
-	if err := errors.Join(cmd.Start(), writer.Close()); err != nil {
-		return err
-	}
-	exited, pipe := make(chan error, 1), &outlived{file: reader}
+	exited := make(chan error, 1)
 	go func() {
 		err := cmd.Wait()
 		kill()
-		pipe.drain()
-		context.AfterFunc(ctx, func() { _ = reader.Close() })
+		spooled.end()
 		exited <- err
 	}()
-	_, copyErr := io.Copy(stdout, pipe)
+	_, copyErr := io.Copy(stdout, spooled)
 	if copyErr != nil {
 		cancel()
-		_, _ = io.Copy(io.Discard, pipe) // Let it write while it cleans up.
 	}
 	if err := <-exited; copyErr == nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return err
 	}
 	return copyErr
-}
-
-// An outlived is a pipe that a process may still hold after the command has
-// ended, as a daemon does that left the group.
-type outlived struct {
-	file  *os.File
-	ended atomic.Bool
-}
-
-// drain makes the pipe end once it has been empty for a moment.
-func (p *outlived) drain() {
-	const quiet = time.Second
-	p.ended.Store(true)
-	_ = p.file.SetReadDeadline(time.Now().Add(quiet)) // On Windows only its last writer ends a pipe.
-}
-
-func (p *outlived) Read(into []byte) (int, error) {
-	if p.ended.Load() {
-		p.drain()
-	}
-	n, err := p.file.Read(into)
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		err = io.EOF
-	}
-	return n, err
 }
 
 func variables(t *parley.Turn, authority *ca2a.Authority) []string {

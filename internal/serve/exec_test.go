@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/parley-a2a/parley/a2a"
 	"github.com/parley-a2a/parley/ca2a"
@@ -22,16 +23,17 @@ import (
 
 func program(t *testing.T, p serve.Program, command ...string) *client.Client {
 	t.Helper()
-	card, agent, err := serve.Exec(serve.Program{Command: command, Concurrency: cmp.Or(p.Concurrency, 4), MaxOutput: cmp.Or(p.MaxOutput, serve.DefaultMaxOutput)})
+	p.Command, p.Concurrency, p.MaxOutput = command, cmp.Or(p.Concurrency, 4), cmp.Or(p.MaxOutput, serve.DefaultMaxOutput)
+	card, agent, err := serve.Exec(p)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return dial(t, listen(t, card, agent))
 }
 
-func script(t *testing.T, text string, args ...string) *client.Client {
+func script(t *testing.T, text string) *client.Client {
 	t.Helper()
-	return program(t, serve.Program{}, append([]string{"sh", "-c", text, "sh"}, args...)...)
+	return program(t, serve.Program{Grace: time.Hour}, "sh", "-c", text)
 }
 
 func TestExecCarriesContent(t *testing.T) {
@@ -106,10 +108,11 @@ func TestExecLeavesNoProcess(t *testing.T) {
 	for name, test := range map[string]struct {
 		script, farewell string
 		cancels          bool
+		grace            time.Duration
 	}{
-		"cancel reaches the group": {`(trap 'echo term >&3; exit' TERM; echo ready; while :; do sleep 1; done) & wait`, "term\n", true},
-		"SIGTERM is ignored":       {`trap '' TERM; sleep 600 & echo ready; wait`, "", true},
-		"a child stays behind":     {`sleep 600 & echo ready`, "", false},
+		"cancel reaches the group": {`(trap 'echo term >&3; exit' TERM; echo ready; while :; do sleep 1; done) & wait`, "term\n", true, time.Hour},
+		"SIGTERM is ignored":       {`trap '' TERM; sleep 600 & echo ready; wait`, "", true, time.Millisecond},
+		"a child stays behind":     {`sleep 600 >/dev/null 2>&1 & echo ready`, "", false, time.Hour},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -117,7 +120,7 @@ func TestExecLeavesNoProcess(t *testing.T) {
 			if err := syscall.Mkfifo(fifo, 0o600); err != nil {
 				t.Fatal(err)
 			}
-			c := script(t, `exec 3>"$1"; `+test.script, fifo)
+			c := program(t, serve.Program{Grace: test.grace}, "sh", "-c", `exec 3>"$0"; `+test.script, fifo)
 			id, held := start(t, c, ""), must(os.Open(fifo))
 			defer held.Close()
 			eventually(t, "output is streamed", func() bool { return answerOf(get(t, c, id)) == "ready\n" })
@@ -152,18 +155,21 @@ func TestExecNamesNoFalseCharset(t *testing.T) {
 	}
 }
 
-// With job control, the shell gives sleep a group of its own. It still holds stdout.
+// With job control, the shell gives the daemon a group of its own. It goes on writing to stdout.
 func TestExecEndsThoughADaemonStays(t *testing.T) {
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "pid")
 	t.Cleanup(func() {
 		pid := must(strconv.Atoi(strings.TrimSpace(string(must(os.ReadFile(file))))))
-		if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
+		if err := syscall.Kill(-pid, syscall.SIGKILL); err != nil {
 			t.Errorf("the daemon did not outlive the task: %v", err)
 		}
 	})
-	c := program(t, serve.Program{}, "bash", "-c", `set -m; sleep 600 2>/dev/null & echo $! >"$0"; echo started`, file)
+	c := program(t, serve.Program{}, "bash", "-c",
+		`echo started; set -m; (trap '' PIPE; for i in {1..6000}; do printf .; sleep 0.1; done) 2>/dev/null & echo $! >"$0"`, file)
 	id := start(t, c, "")
 	eventually(t, "the task ends", func() bool { return a2a.Terminal(get(t, c, id).GetStatus().GetState()) })
-	wantTask(t, get(t, c, id), a2a.StateCompleted, "started\n")
+	if task := get(t, c, id); task.GetStatus().GetState() != a2a.StateCompleted || strings.TrimRight(answerOf(task), ".") != "started\n" {
+		t.Errorf("got %v", task)
+	}
 }

@@ -1,7 +1,6 @@
 package serve
 
 import (
-	"errors"
 	"net/http"
 	"strings"
 	"unicode/utf8"
@@ -10,22 +9,16 @@ import (
 	"github.com/parley-a2a/parley/a2a"
 )
 
-var errTooMuchOutput = errors.New("too much output")
-
 // An output streams a command's stdout as text for as long as it is UTF-8, which
 // is all that a text part can hold. The rest, if any, becomes one file.
 type output struct {
 	turn *parley.Turn
-	room int64
 
 	held   []byte // the start of a character or, once binary, all that is left
 	binary bool
 }
 
 func (o *output) Write(p []byte) (int, error) {
-	if o.room -= int64(len(p)); o.room < 0 {
-		return 0, errTooMuchOutput
-	}
 	if o.held = append(o.held, p...); o.binary {
 		return len(p), nil
 	}

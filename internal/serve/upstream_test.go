@@ -2,10 +2,12 @@ package serve_test
 
 import (
 	"context"
+	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -102,12 +104,19 @@ func TestUpstreamKeepsCallersApart(t *testing.T) {
 
 func TestUpstreamDies(t *testing.T) {
 	t.Parallel()
-	proxy := httptest.NewServer(httputil.NewSingleHostReverseProxy(must(url.Parse(listen(t, demo.Card(), demo.Agent).URL()))))
+	var dead atomic.Bool
+	forward := httputil.NewSingleHostReverseProxy(must(url.Parse(listen(t, demo.Card(), demo.Agent).URL())))
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if dead.Load() { // It keeps its port, which another test could otherwise take.
+			panic(http.ErrAbortHandler)
+		}
+		forward.ServeHTTP(w, r)
+	}))
 	defer proxy.Close()
 	c := dial(t, frontOf(t, must(client.Dial(t.Context(), proxy.URL, client.WithPatience(time.Millisecond)))))
 	id := start(t, c, "/stream 10000 100")
 	eventually(t, "it streams", func() bool { return answerOf(get(t, c, id)) != "" })
-	_ = proxy.Listener.Close()
+	dead.Store(true)
 	proxy.CloseClientConnections()
 
 	const reason = "The upstream agent is unreachable: its connection was refused or lost."
