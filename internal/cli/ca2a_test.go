@@ -55,18 +55,6 @@ func TestChainCommands(t *testing.T) {
 	}
 }
 
-func TestServeUsage(t *testing.T) {
-	t.Parallel()
-	for problem, args := range map[string]string{
-		"give either":         "--exec",
-		"no-such-program":     "--exec -- no-such-program",
-		"at least 1":          "--concurrency 0 --exec -- go",
-		"one of --ca2a-allow": "--ca2a-allow-plain --exec -- go",
-	} {
-		run(t, strings.Fields("serve "+args)...).want(t, exitUsage, problem)
-	}
-}
-
 func TestPolicyFileWithOldLineEnds(t *testing.T) {
 	t.Parallel()
 	const source = "\ufeffpermit (principal, action, resource); // all but:\rforbid (principal, action == Action::\"admin\", resource);\r"

@@ -19,6 +19,7 @@ func (a *app) cardCommand() *cobra.Command {
 	conn := a.connectionFlags(get)
 	get.Flags().BoolVar(&validate, "validate", false, "fail unless the card has all that A2A requires")
 	get.Flags().BoolVar(&extended, "extended", false, "get the card for authenticated callers")
+	a.streamFlag(get.Flags(), "print JSON on one line")
 	withVariables(get.Flags(), "validate", "extended")
 	get.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, cancel := conn.limit(cmd.Context())
@@ -71,7 +72,11 @@ func (a *app) showCard(card *client.Card) error {
 		a.line("Security", name+": "+kind)
 	}
 	for _, extension := range can.GetExtensions() {
-		a.line("Extension", extension.GetUri()+map[bool]string{true: " (required)"}[extension.GetRequired()])
+		if extension.GetRequired() {
+			a.line("Extension", extension.GetUri()+" (required)")
+		} else {
+			a.line("Extension", extension.GetUri())
+		}
 	}
 	for _, skill := range card.GetSkills() {
 		a.line("Skill", skill.GetId()+": "+cmp.Or(skill.GetDescription(), skill.GetName()))

@@ -118,7 +118,9 @@ func (c *chat) read(ctx context.Context) (string, error) {
 	if width, height, err := term.GetSize(descriptor(c.keyboard)); err == nil && width > 0 {
 		_ = c.editor.SetSize(width, height)
 	}
-	c.editor.SetPrompt(map[bool]string{false: "> ", true: "answer> "}[c.taskID != ""])
+	if c.editor.SetPrompt("> "); c.taskID != "" {
+		c.editor.SetPrompt("answer> ")
+	}
 
 	var lines []string
 	typed := make(chan error, 1)

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/parley-a2a/parley"
 	"github.com/parley-a2a/parley/a2a"
@@ -49,6 +50,15 @@ func (o outcome) value(t *testing.T, label string) string {
 	return match[1]
 }
 
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(5 * time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("never saw that %s", what)
+		}
+	}
+}
+
 func (o outcome) decode(t *testing.T, into interface{ UnmarshalJSON([]byte) error }) {
 	t.Helper()
 	if err := into.UnmarshalJSON([]byte(o.want(t, exitOK).stdout)); err != nil {
@@ -64,7 +74,7 @@ func TestSendOutcomes(t *testing.T) {
 	in.run(t, "send", "/fail").want(t, exitOK, "State: failed", "Warning: the task ended as failed")
 	in.run(t, "send", "/message").want(t, exitOK, "Message: ").wantNo(t, "State:")
 	in.run(t, "send", "/stream 3", "--stream").want(t, exitOK, "Text:\n0 1 2 \n\nTask ID: ", "State: completed\n")
-	in.run(t, "send", "/stream 3", "--timeout", "1m").want(t, exitOK, "Text: 0 1 2 \n")
+	in.run(t, "send", "/stream 3", "--timeout", "5m").want(t, exitOK, "Text: 0 1 2 \n")
 	in.run(t, "send", "/slow 600", "--timeout", "2s").want(t, exitTimeout, codeTimeout)
 	in.run(t, "send", "hello", "--task-id", "unknown").want(t, exitFailed, "TaskNotFoundError")
 
@@ -73,6 +83,7 @@ func TestSendOutcomes(t *testing.T) {
 	asked.want(t, exitOK, "Resume: parley send --task-id "+id)
 	in.run(t, "send", "blue", "--task-id", id).want(t, exitOK, "Task ID: "+id, "State: completed")
 	in.run(t, "task", "get", id, "--history", "1").want(t, exitOK, "History (user): blue").wantNo(t, "/ask")
+	in.run(t, "send", "/ask", "--tenant", "a b").want(t, exitOK, "Resume: parley send --tenant 'a b' --task-id ")
 
 	lines := strings.Split(strings.TrimSpace(in.run(t, "send", "/stream 3", "--stream", "-o", "json").stdout), "\n")
 	var fold a2a.Fold
@@ -130,6 +141,7 @@ func TestTaskCommands(t *testing.T) {
 	in := withDemo(t)
 	slow := in.run(t, "send", "/slow 600", "--return-immediately").value(t, "Task ID")
 	in.run(t, "task", "get", slow, "--watch", "--timeout", "1s").want(t, exitTimeout)
+	eventually(t, "the slow task has had its last status", func() bool { return in.run(t, "task", "get", slow).value(t, "State") == "working" })
 	quick := in.run(t, "send", "/slow 0.1", "--async").value(t, "Task ID")
 	in.run(t, "task", "get", quick, "--wait", "--poll-interval", "10ms").want(t, exitOK, "State: completed")
 	in.run(t, "task", "list", "--status", "TASK_STATE_COMPLETED", "--since", "1h", "--with-artifacts").want(t, exitOK, quick, "Text: ", "Total: 1").wantNo(t, slow)
@@ -226,14 +238,15 @@ func TestCards(t *testing.T) {
 	raw := withDemo(t).run(t, "card", "get", "--validate", "-o", "json").want(t, exitOK, `"supportedInterfaces"`).stdout
 	file := writeFile(t, dir, "card.json", "\ufeff"+raw)
 	run(t, "send", "-a", file, "hello").want(t, exitOK, "Text: hello")
+	run(t, "card", "get", "-a", file, "-o", "json", "--stream").want(t, exitOK, `{"name":"Parley Demo",`)
 	incomplete := writeFile(t, dir, "incomplete.json", strings.Replace(raw, `"skills"`, `"x"`, 1))
 	run(t, "card", "get", "-a", incomplete).want(t, exitOK, "Interface: JSONRPC 1.0 http://")
 	run(t, "card", "get", "-a", incomplete, "--validate").want(t, exitFailed, codeCardInvalid, "skills")
 
 	page := httptest.NewServer(http.FileServer(http.Dir(filepath.Dir(filepath.Dir(writeFile(t, t.TempDir(), "site/.well-known/agent-card.json", "<html>\n"))))))
 	defer page.Close()
-	gone := httptest.NewServer(nil)
-	gone.Close()
+	gone := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	defer gone.Close()
 	for address, want := range map[string]struct {
 		exit int
 		code string

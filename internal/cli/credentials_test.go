@@ -93,7 +93,7 @@ func TestSettings(t *testing.T) {
 	in.run(t, "config", "show", "--config", other).want(t, exitOK, `"value": "user"`, "chmod 600").wantNo(t, "hidden", local)
 
 	for content, problem := range map[string]string{
-		"A2ACLI_BEARER=\"hidden\n":            "not a valid .env file",
+		"A2ACLI_BEARER=\"hidden\n":            "with any quotes closed",
 		"set A2ACLI_BEARER=hidden\n":          "not a valid .env file",
 		"A2ACLI_TIMEOUT=hidden\n":             "A2ACLI_TIMEOUT in ",
 		"A2ACLI_BEARER=hidden\xe9\n":          "not UTF-8",

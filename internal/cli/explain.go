@@ -158,16 +158,19 @@ func describeScheme(scheme *a2av1.SecurityScheme) (kind string, flags []string) 
 	return "unknown", nil
 }
 
-// hint returns a command, for the same agent, that the user can paste.
+// hint returns a command, for the same agent and tenant, that the user can paste.
 func (a *app) hint(command string, args ...string) string {
 	words := []string{"parley", command}
-	if a.agentFlag != "" {
-		address := a.agentFlag
+	if a.origins["agent-card"] == fromFlag {
+		address := a.running.Flag("agent-card").Value.String()
 		if u, err := url.Parse(address); err == nil && u.Host != "" {
 			u.User, u.RawQuery = nil, "" // Either may hold a secret.
 			address = u.String()
 		}
 		words = append(words, "-a", shellWord(address))
+	}
+	if a.origins["tenant"] == fromFlag {
+		words = append(words, "--tenant", shellWord(a.running.Flag("tenant").Value.String()))
 	}
 	return strings.Join(append(words, args...), " ")
 }

@@ -30,8 +30,7 @@ type app struct {
 	configFile     string
 
 	origins   map[string]string // where each setting that is not a default came from
-	started   bool              // the arguments were accepted and a command began
-	agentFlag string            // the agent, if a flag named it
+	running   *cobra.Command    // nil until the arguments are accepted
 	lines     bool              // JSON goes out one value to a line
 	unwritten error             // why stdout lacks some of the output
 }
@@ -45,9 +44,9 @@ func Run(ctx context.Context, args []string, system System) int {
 	if err = cmp.Or(err, a.unwritten); err == nil {
 		return exitOK
 	}
-	if !a.started {
+	if a.running == nil {
 		a.recoverOutputMode(args)
-		err = usagef("%v", err)
+		err = misuse(cmd, err)
 	}
 	return a.report(cmd, err)
 }
@@ -63,6 +62,8 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 
+		DisableSuggestions: true, // An error lists the commands.
+
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.start(cmd) },
 	}
 	root.SetIn(a.Stdin)
@@ -77,13 +78,9 @@ func (a *app) rootCommand() *cobra.Command {
 	withVariables(flags, "output", "verbose", "debug", "config")
 	completeWith(root, "output", string(textOutput), string(jsonOutput))
 
-	root.AddCommand(a.ca2aCommand())
-	root.AddCommand(a.cardCommand(), a.sendCommand(), a.taskCommand(), a.chatCommand(), a.serveCommand())
-	root.AddCommand(a.configCommand())
-	root.AddCommand(a.newCommand())
-	root.AddCommand(a.inspectCommand())
-	root.AddCommand(a.checkCommand())
-
+	root.AddCommand(a.cardCommand(), a.sendCommand(), a.taskCommand(), a.chatCommand(), a.configCommand(),
+		a.serveCommand(), a.demoCommand(), a.newCommand(), a.inspectCommand(), a.checkCommand(), a.ca2aCommand())
+	refuseMisuse(root)
 	return root
 }
 
@@ -101,10 +98,7 @@ func (a *app) start(cmd *cobra.Command) error {
 	if err := checkDurations(cmd.Flags()); err != nil {
 		return err
 	}
-	if a.origins["agent-card"] == fromFlag {
-		a.agentFlag = cmd.Flag("agent-card").Value.String()
-	}
-	a.started = true
+	a.running = cmd
 	return nil
 }
 
@@ -118,28 +112,19 @@ func checkDurations(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
-// recoverOutputMode finds the output mode in arguments that were refused, so
-// that a script gets even a usage error as JSON.
-func (a *app) recoverOutputMode(args []string) {
-	_ = a.output.Set(a.Getenv(variableOf("output")))
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	flags.ParseErrorsAllowlist.UnknownFlags = true
-	flags.VarP(&a.output, "output", "o", "")
-	_ = flags.Parse(args)
-}
-
 // group returns a command that only holds others.
 func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   use,
 		Short: short,
 		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE:  showHelp,
 	}
 	cmd.AddCommand(commands...)
 	return cmd
 }
+
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 
 // completeWith has shells offer fixed values for a flag.
 func completeWith(cmd *cobra.Command, flag string, values ...string) {

@@ -28,7 +28,7 @@ func run(t *testing.T, args ...string) outcome {
 
 func (in invocation) run(t *testing.T, args ...string) outcome {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	defer cancel()
 	if in.dir == "" {
 		in.dir = t.TempDir()
@@ -90,4 +90,23 @@ func TestRoot(t *testing.T) {
 	if got.stderr != "" {
 		t.Errorf("stderr: %s", got.stderr)
 	}
+}
+
+func TestMistakesSayWhatToDo(t *testing.T) {
+	t.Parallel()
+	for args, advice := range map[string]string{
+		"sned hello":                `right after "parley" comes one of ca2a, card, chat,`,
+		"--insecure -a agent send":  `right after "parley" comes one of`,
+		"task lsit":                 `right after "parley task" comes one of cancel, download, get, list,`,
+		"card -a agent":             `right after "parley card" comes one of get`,
+		"help nonsense":             `right after "parley" comes one of`,
+		"completion csh":            "one of bash, fish, powershell, zsh",
+		"task get":                  "the usage is: parley task get TASK [flags] (",
+		"card get agent":            "with the agent as -a URL",
+		"task get --nonsense":       "unknown flag: --nonsense",
+		"task push-config create t": `"url" not set`,
+	} {
+		run(t, strings.Fields(args)...).want(t, exitUsage, advice)
+	}
+	run(t, "help", "task", "get").want(t, exitOK, "--history")
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/parley-a2a/parley"
 	"github.com/parley-a2a/parley/client"
+	"github.com/parley-a2a/parley/internal/demo"
 	"github.com/parley-a2a/parley/internal/serve"
 	_ "github.com/parley-a2a/parley/store/postgres" // for replicas
 	_ "github.com/parley-a2a/parley/telemetry"      // for --metrics and --otlp-endpoint
@@ -44,14 +45,15 @@ func (a *app) serveCommand() *cobra.Command {
 	flags.DurationVar(&s.patience, "upstream-patience", 5*time.Second, "how long a lost upstream has to come back before its tasks fail")
 	flags.StringVar(&s.name, "name", "", "the name in the card (default: the command's or the upstream's)")
 	flags.StringVar(&s.description, "description", "", "the description in the card")
-	settings := flag.NewFlagSet("", flag.ContinueOnError)
-	options := []parley.Option{parley.WithFlags(settings), parley.WithEnv(a.Getenv)}
-	flags.AddGoFlagSet(settings)
+	options := a.serverFlags(flags)
 	s.upstream = a.prefixedConnectionFlags(cmd, "upstream-")
 	s.enforce.addFlags(flags)
 	flags.SetInterspersed(false) // What follows the command is the command's.
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := checkCommandLine(flags); err != nil {
+			return err
+		}
 		s.upstream.address, s.program.Command = *address, args
 		enforcing := false
 		flags.Visit(func(f *pflag.Flag) { enforcing = enforcing || strings.HasPrefix(f.Name, "ca2a-") })
@@ -68,9 +70,41 @@ func (a *app) serveCommand() *cobra.Command {
 			defer s.enforce.records.Close()
 			options = append(options, option)
 		}
-		return parley.ListenAndServe(card, agent, options...)
+		return listenAndServe(card, agent, options)
 	}
 	return cmd
+}
+
+func (a *app) demoCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "demo-server", Short: "Serve an agent that echoes, to try the other commands on", Args: cobra.NoArgs}
+	cmd.Flags().SortFlags = false
+	options := a.serverFlags(cmd.Flags())
+	cmd.RunE = func(*cobra.Command, []string) error { return listenAndServe(demo.Card(), demo.Agent, options) }
+	return cmd
+}
+
+// serverFlags adds a flag for each setting of a server, and returns the options that read them.
+func (a *app) serverFlags(flags *pflag.FlagSet) []parley.Option {
+	settings := flag.NewFlagSet("", flag.ContinueOnError)
+	options := []parley.Option{parley.WithFlags(settings), parley.WithEnv(a.Getenv)}
+	flags.AddGoFlagSet(settings)
+	return options
+}
+
+func listenAndServe(card *parley.Card, agent parley.Agent, options []parley.Option) error {
+	return parley.ListenAndServe(card, agent, options...)
+}
+
+// checkCommandLine refuses a flag of the server's after a command that no "--"
+// sets apart. It may be --api-keys, which the server would silently go without.
+func checkCommandLine(flags *pflag.FlagSet) error {
+	for _, arg := range flags.Args() {
+		name, _, _ := strings.Cut(arg, "=")
+		if bare, isFlag := strings.CutPrefix(name, "--"); isFlag && flags.ArgsLenAtDash() != 0 && flags.Lookup(bare) != nil {
+			return &failure{Code: codeUsage, Message: name + " follows the command", Hint: "put the server's flags first, then --, then the command"}
+		}
+	}
+	return nil
 }
 
 func (s *serveFlags) agent(ctx context.Context, enforcing bool) (*parley.Card, parley.Agent, error) {

@@ -51,7 +51,7 @@ func historyFlag(flags *pflag.FlagSet) *count {
 	return history
 }
 
-// streamFlag is for a command whose result is one task, which --stream puts on one line.
+// streamFlag is for a command that has no events of its own: --stream puts each JSON value on one line.
 func (a *app) streamFlag(flags *pflag.FlagSet, usage string) {
 	flags.BoolVar(&a.lines, "stream", false, usage)
 }
