@@ -55,6 +55,9 @@ func TestOutputFiles(t *testing.T) {
 	if text := string(read("out.md")); !strings.Contains(text, "at least 5x") || strings.Contains(text, "failed") {
 		t.Errorf("the tables lack the goal, or hold a failure:\n%s", text)
 	}
+	if text := string(read("out.md")); strings.Contains(text, " 0.00 µs") {
+		t.Errorf("a load ended before the system had counted any of its CPU:\n%s", text)
+	}
 	var chart struct {
 		Bars []struct{} `xml:"g>rect"`
 	}

@@ -76,16 +76,21 @@ func times(n int) func() bool {
 	return func() bool { return started.Add(1) <= int64(n) }
 }
 
-// measure runs a load, and watches the processes meanwhile.
+// measure runs a load, and watches the processes meanwhile. The system counts CPU time in ticks, of 10 ms on
+// Linux, so a load too short to show goes on.
 func (r *result) measure(ctx context.Context, pids []int, workers []worker, more func() bool) error {
 	before, err := usageOf(pids)
 	if err != nil {
 		return err
 	}
+	unseen := func() bool {
+		now, err := usageOf(pids)
+		return err == nil && now.cpu == before.cpu
+	}
 	done, peak := make(chan struct{}), make(chan uint64)
 	go func() { peak <- watchMemory(pids, done) }()
 	start := time.Now()
-	units, latencies, err := load(ctx, workers, more)
+	units, latencies, err := load(ctx, workers, func() bool { return more() || unseen() })
 	r.elapsed = time.Since(start)
 	close(done)
 	after, usageErr := usageOf(pids)
