@@ -130,16 +130,25 @@ func listTasks(t *trial) (operation, error) {
 	}, nil
 }
 
-func sendFile(size int) func(*trial) (operation, error) {
-	return func(*trial) (operation, error) {
-		random := make([]byte, size)
-		_, err := rand.Read(random)
-		return func(ctx context.Context, c *client.Client, n int) (sample, error) {
-			content := slices.Clone(random)
-			binary.BigEndian.PutUint64(content, uint64(n))
-			_, err := echo(ctx, c, client.NewRequest(a2a.File("scan.bin", "application/octet-stream", content)))
-			return sample{}, err
-		}, err
+func sendFile(size int) operation {
+	file := randomFiles(size)
+	return func(ctx context.Context, c *client.Client, n int) (sample, error) {
+		_, err := echo(ctx, c, client.NewRequest(a2a.File("scan.bin", "application/octet-stream", file(n))))
+		return sample{}, err
+	}
+}
+
+// randomFiles gives each operation a file that no other sends.
+func randomFiles(size int) func(n int) []byte {
+	random := sync.OnceValue(func() []byte {
+		content := make([]byte, size)
+		_, _ = rand.Read(content) // It cannot fail.
+		return content
+	})
+	return func(n int) []byte {
+		content := slices.Clone(random())
+		binary.BigEndian.PutUint64(content, uint64(n))
+		return content
 	}
 }
 

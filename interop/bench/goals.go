@@ -26,9 +26,8 @@ func (r *report) goals() []goal {
 	for _, server := range []string{memory, sqlite} {
 		goals = append(goals, r.goalsOf(server)...)
 	}
-	for _, transport := range []string{"jsonrpc", "rest", "grpc"} {
-		row := "client-" + transport
-		goals = append(goals, goal{row + ": a2a-go's CPU over ours", ownClient, r.cpu(row, goClient) / r.cpu(row, ownClient), 2, "x", false})
+	for _, row := range rows {
+		goals = append(goals, goal{row.name + ": a2a-go's CPU over ours", ownClient, r.cpu(row.name, goClient) / r.cpu(row.name, ownClient), 2, "x", false})
 	}
 	added := (r.figure("lone", front, p50) - r.figure("lone", memory, p50)) / float64(time.Millisecond)
 	return append(goals,

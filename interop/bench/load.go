@@ -84,8 +84,8 @@ func (r *result) measure(ctx context.Context, pids []int, workers []worker, more
 		return err
 	}
 	unseen := func() bool {
-		now, err := usageOf(pids)
-		return err == nil && now.cpu == before.cpu
+		now, err := cpuOf(pids)
+		return err == nil && now == before.cpu
 	}
 	done, peak := make(chan struct{}), make(chan uint64)
 	go func() { peak <- watchMemory(pids, done) }()
@@ -110,8 +110,8 @@ func watchMemory(pids []int, done <-chan struct{}) (peak uint64) {
 		case <-done:
 			return peak
 		case <-tick:
-			now, _ := usageOf(pids) // The reading after the load reports a process that has gone.
-			peak = max(peak, now.memory)
+			now, _ := memoryOf(pids) // The reading after the load reports a process that has gone.
+			peak = max(peak, now)
 		}
 	}
 }
@@ -121,21 +121,32 @@ type usage struct {
 	memory uint64
 }
 
-// usageOf sums the CPU time, user and system, and the resident memory of processes.
 func usageOf(pids []int) (usage, error) {
-	var sum usage
+	cpu, cpuErr := cpuOf(pids)
+	memory, memoryErr := memoryOf(pids)
+	return usage{cpu, memory}, errors.Join(cpuErr, memoryErr)
+}
+
+// cpuOf sums the CPU time of processes, user and system.
+func cpuOf(pids []int) (sum time.Duration, err error) {
 	for _, pid := range pids {
-		p := &process.Process{Pid: int32(pid)}
-		cpu, err := p.Times()
+		cpu, err := (&process.Process{Pid: int32(pid)}).Times()
 		if err != nil {
-			return sum, err
+			return 0, err
 		}
-		memory, err := p.MemoryInfo()
+		sum += time.Duration((cpu.User + cpu.System) * float64(time.Second))
+	}
+	return sum, nil
+}
+
+// memoryOf sums their resident memory.
+func memoryOf(pids []int) (sum uint64, err error) {
+	for _, pid := range pids {
+		memory, err := (&process.Process{Pid: int32(pid)}).MemoryInfo()
 		if err != nil {
-			return sum, err
+			return 0, err
 		}
-		sum.cpu += time.Duration((cpu.User + cpu.System) * float64(time.Second))
-		sum.memory += memory.RSS
+		sum += memory.RSS
 	}
 	return sum, nil
 }

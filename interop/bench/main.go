@@ -67,7 +67,7 @@ func parseFlags(args []string) options {
 func run(ctx context.Context, o options, out io.Writer) error {
 	if o.list {
 		for _, row := range rows {
-			fmt.Fprintf(out, "%-18s %s\n%-18s %s\n", row.name, row.title, "", strings.Join(row.servers, " "))
+			fmt.Fprintf(out, "%-22s %s\n%-22s %s\n", row.name, row.title, "", strings.Join(row.servers, " "))
 		}
 		return nil
 	}

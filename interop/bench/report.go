@@ -80,7 +80,7 @@ func (r *report) figure(row, server string, of func(result) float64) float64 {
 func (r *report) cpu(row, server string) float64 { return r.figure(row, server, cpuPerUnit) }
 
 // The detail table is printed as the run goes, so its columns have fixed widths.
-const detailFormat = "| %-17s | %-18s | %-10s | %9s | %9s | %9s | %9s | %8s | %8s | %s\n"
+const detailFormat = "| %-21s | %-18s | %-10s | %9s | %9s | %9s | %9s | %8s | %8s | %s\n"
 
 var detailHeader = fmt.Sprintf(detailFormat, "row", "server", "unit", "CPU/unit", "units/s", "p50", "p99", "peak", "a2a-go ÷", "note |") +
 	fmt.Sprintf(detailFormat, "---", "---", "---", "--:", "--:", "--:", "--:", "--:", "--:", "--- |")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/parley-a2a/parley/client"
@@ -17,6 +18,8 @@ type row struct {
 	connections        int
 	servers            []string
 	prepare            func(*trial) (operation, error)
+	// goOperation is the same work for a2a-go's client, in the rows that measure clients.
+	goOperation goOperation
 
 	// stored is how many tasks the server holds at the start.
 	stored int
@@ -55,14 +58,18 @@ func send(name, title, transport, version string, goals map[string]float64, serv
 	}
 }
 
-func clientSend(name, title, transport string) row {
-	return row{
-		name: name, title: "the client's side of a send, " + title, transport: transport,
-		connections: 16, servers: []string{goClient, ownClient}, prepare: just(sendText),
+// clientRows measure the client's side of one kind of work, on each transport.
+func clientRows(name, title, unit string, connections int, ours operation, theirs goOperation) (rows []row) {
+	for _, transport := range [][2]string{{"jsonrpc", client.JSONRPC}, {"rest", client.REST}, {"grpc", client.GRPC}} {
+		rows = append(rows, row{
+			name: name + "-" + transport[0], title: "the client's side of " + title + ", " + transport[1], unit: unit, transport: transport[1],
+			connections: connections, servers: []string{goClient, ownClient}, prepare: just(ours), goOperation: theirs,
+		})
 	}
+	return rows
 }
 
-var rows = withDefaults([]row{
+var rows = withDefaults(slices.Concat([]row{
 	send("send-jsonrpc", "JSON-RPC", client.JSONRPC, "1.0", goals(12, 5), append([]string{jwt}, allStores...)...),
 	send("send-jsonrpc-v03", "JSON-RPC", client.JSONRPC, "0.3", goals(12, 5), withFloor...),
 	send("send-rest", "REST", client.REST, "1.0", goals(12, 5), withFloor...),
@@ -78,9 +85,9 @@ var rows = withDefaults([]row{
 		name: "stream", title: "one stream of 1,000 chunks", unit: "stream",
 		servers: allStores, prepare: just(streamOf(1000)), goals: goals(100, 50),
 	},
-	{name: "file-1m", title: "send with a 1 MiB file", connections: 64, servers: withFloor, prepare: sendFile(1 << 20), goals: goals(12, 6)},
+	{name: "file-1m", title: "send with a 1 MiB file", connections: 64, servers: withFloor, prepare: just(sendFile(1 << 20)), goals: goals(12, 6)},
 
-	{name: "file-20m", title: "send with a 20 MB file", servers: withFloor, prepare: sendFile(largeFile), beatPeers: true},
+	{name: "file-20m", title: "send with a 20 MB file", servers: withFloor, prepare: just(sendFile(largeFile)), beatPeers: true},
 	{name: "data", title: "send with 100 KB of nested data", connections: 4, servers: withFloor, prepare: sendData, beatPeers: true},
 	{name: "turns", title: "a task of 200 turns", unit: "task", servers: withPeers, prepare: just(converse), beatPeers: true},
 	{name: "fanout", title: "1,000 subscribers to one busy task", unit: "event", times: 1, servers: withPeers, prepare: fanOut, beatPeers: true},
@@ -94,18 +101,18 @@ var rows = withDefaults([]row{
 		name: "idle", title: "10,000 idle subscribers", unit: "subscriber", connections: 16, times: 10_000,
 		holds: true, showGrowth: true, servers: withFloor, prepare: idleSubscriber,
 	},
-	{name: "file-20m-once", title: "a 20 MB file on a cold server", times: 1, showGrowth: true, servers: withPeers, prepare: sendFile(largeFile)},
+	{name: "file-20m-once", title: "a 20 MB file on a cold server", times: 1, showGrowth: true, servers: withPeers, prepare: just(sendFile(largeFile))},
 	{name: "lone", title: "blocking send from a lone client", servers: append([]string{postgres, front}, withFloor...), prepare: just(sendText)},
 	{name: "token", title: "time to a token that is 50 ms before the next", unit: "stream", connections: 8, servers: withPeers, prepare: just(firstToken)},
 	{
 		name: "webhooks", title: "send with a webhook", unit: "delivery", connections: 64,
 		servers: append([]string{postgres, replicas}, withPeers...), prepare: sendWithWebhook,
 	},
-
-	clientSend("client-jsonrpc", "JSON-RPC", client.JSONRPC),
-	clientSend("client-rest", "REST", client.REST),
-	clientSend("client-grpc", "gRPC", client.GRPC),
-})
+},
+	clientRows("client", "a send", "call", 16, sendText, goSendText),
+	clientRows("client-file", "a send with a 1 MiB file", "call", 4, sendFile(1<<20), goSendFile(1<<20)),
+	clientRows("client-stream", "a stream of 1,000 chunks", "stream", 4, streamOf(1000), goStreamOf(1000)),
+))
 
 func withDefaults(rows []row) []row {
 	for i := range rows {

@@ -55,7 +55,7 @@ var servers = []server{
 	{name: postgres, start: func(t *trial) error { return t.spawnParley(t.postgres) }},
 	{name: replicas, start: func(t *trial) error { return errors.Join(t.spawnParley(t.postgres), t.spawnParley(t.postgres)) }},
 	{name: front, start: startFront},
-	{name: goClient, peer: true, start: startForClient, worker: goClientSend},
+	{name: goClient, peer: true, start: startForClient, worker: goClientWorker},
 	{name: ownClient, start: startForClient},
 }
 
