@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/parley-a2a/parley/a2a"
+	"github.com/parley-a2a/parley/internal/inline"
 )
 
 const userAgent = "parley-go"
@@ -18,10 +19,10 @@ const userAgent = "parley-go"
 var defaultTransport = NewTransport(nil)
 
 // NewTransport returns a RoundTripper like the default one, for wrapping. It
-// sends gRPC over HTTP/2, with or without TLS, and all else as [net/http] would.
-// config may be nil.
+// sends gRPC over HTTP/2, with or without TLS, and all else as [net/http] would,
+// but for less CPU where there is no TLS. config may be nil.
 func NewTransport(config *tls.Config) http.RoundTripper {
-	return withGRPC(&http.Transport{
+	web := &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 		TLSClientConfig:     config.Clone(),
@@ -29,21 +30,27 @@ func NewTransport(config *tls.Config) http.RoundTripper {
 		ForceAttemptHTTP2:   true,
 		MaxIdleConnsPerHost: 256,
 		IdleConnTimeout:     90 * time.Second,
-	})
+	}
+	return &splitTransport{web: &inline.Transport{Base: web}, grpc: grpcPool(web)}
 }
 
 // A splitTransport has a second pool for gRPC, since one [http.Transport] cannot
 // use HTTP/2 without TLS for some requests only.
-type splitTransport struct{ web, grpc *http.Transport }
+type splitTransport struct{ web, grpc pool }
 
-func withGRPC(web *http.Transport) *splitTransport {
+type pool interface {
+	http.RoundTripper
+	CloseIdleConnections()
+}
+
+func grpcPool(web *http.Transport) *http.Transport {
 	grpc := web.Clone()
 	grpc.TLSNextProto = nil
 	grpc.DisableCompression = true // gRPC has its own.
 	grpc.Protocols = new(http.Protocols)
 	grpc.Protocols.SetHTTP2(true)
 	grpc.Protocols.SetUnencryptedHTTP2(true)
-	return &splitTransport{web: web, grpc: grpc}
+	return grpc
 }
 
 func (t *splitTransport) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -67,7 +74,7 @@ func isGRPC(req *http.Request) bool {
 func transportFor(base *http.Client, config *tls.Config) (transport http.RoundTripper, closeIdle func()) {
 	if base != nil && base.Transport != nil {
 		if web, ok := base.Transport.(*http.Transport); ok {
-			split := withGRPC(web)
+			split := &splitTransport{web: web, grpc: grpcPool(web)}
 			return split, split.grpc.CloseIdleConnections
 		}
 		return base.Transport, func() {}
