@@ -139,7 +139,9 @@ type Batch struct {
 	Data []byte
 }
 
-// AnySeq as a write's Seq lets it follow whatever entry is last.
+// AnySeq as a write's Seq lets it follow whatever entry is last. Such a write
+// fails with [ErrConflict] if its [Status.Updated] is before the stored one, so that
+// a task never moves back in a listing.
 const AnySeq = -1
 
 // A Write appends entries to a task's log, and sets its [Status].

@@ -14,7 +14,6 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -56,9 +55,10 @@ type Engine struct {
 
 	mu       sync.Mutex
 	feeds    map[string]*feed
-	draining bool           // no message is accepted
-	busy     sync.WaitGroup // runs, and calls that may start one
-	closed   atomic.Bool    // no more will happen to any task here
+	fresh    map[*feed]store.Scope // those that may not be stored yet
+	draining bool                  // no message is accepted
+	busy     sync.WaitGroup        // runs, and calls that may start one
+	closed   atomic.Bool           // no more will happen to any task here
 
 	bounded    atomic.Pointer[context.Context] // see storeContext
 	stopUpkeep context.CancelFunc
@@ -69,7 +69,7 @@ type Engine struct {
 
 // New returns an engine that does nothing by itself until [Engine.Start].
 func New(config Config) *Engine {
-	return &Engine{Config: config, feeds: map[string]*feed{}}
+	return &Engine{Config: config, feeds: map[string]*feed{}, fresh: map[*feed]store.Scope{}}
 }
 
 // enter reports whether work may start. If so, leave must follow.
@@ -108,8 +108,7 @@ func (e *Engine) storeContext() context.Context {
 var errShutdown = &a2a.Error{Code: a2a.ErrUnavailable, Message: "the server is shutting down", RetryAfter: time.Second}
 
 func errFinished(code a2a.Code, s *state) error {
-	name := strings.ToLower(strings.TrimPrefix(s.status.GetState().String(), "TASK_STATE_"))
-	return a2a.Errorf(code, "task %s is finished (%s)", s.task, name)
+	return a2a.Errorf(code, "task %s is finished (%s)", s.task, a2a.StateName(s.status.GetState()))
 }
 
 // NotFound returns the error for a task that the caller cannot reach.

@@ -53,11 +53,21 @@ func (e *Engine) hold(id string) *feed {
 	return f
 }
 
+// holdNew returns the feed of a task that is about to be created.
+func (e *Engine) holdNew(scope store.Scope, names ids) *feed {
+	f := &feed{engine: e, id: names.task, refs: 1, scope: scope, state: &state{ids: names}}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.feeds[f.id], e.fresh[f] = f, scope
+	return f
+}
+
 func (f *feed) release() {
 	f.engine.mu.Lock()
 	defer f.engine.mu.Unlock()
 	if f.refs--; f.refs == 0 {
 		delete(f.engine.feeds, f.id)
+		delete(f.engine.fresh, f)
 	}
 }
 
@@ -80,14 +90,17 @@ func (e *Engine) open(ctx context.Context, scope store.Scope, id string) (*feed,
 	return f, nil
 }
 
-// storeIfNew stores a task whose first write is being put off.
-func (f *feed) storeIfNew() {
+// storeIfNew stores a task whose first write is being put off, and reports whether
+// it is stored.
+func (f *feed) storeIfNew() bool {
 	f.mu.Lock()
-	run, unstored := f.run, f.run != nil && f.state.seq == 0
-	f.mu.Unlock()
-	if unstored {
+	defer f.mu.Unlock()
+	if run := f.run; run != nil && f.state.seq == 0 {
+		f.mu.Unlock()
 		_ = run.flush() // If it fails, the task is not found, and its sender is told why.
+		f.mu.Lock()
 	}
+	return f.state != nil && f.state.seq > 0
 }
 
 // refresh brings the feed up to date with the store.

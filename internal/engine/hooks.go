@@ -18,20 +18,42 @@ func (i ids) hook(webhook *logv1.Webhook) (store.Hook, error) {
 	return store.Hook{ID: webhook.Config.Id, Config: config}, err
 }
 
-// hasWebhook reports whether a task has this very webhook. Putting it again would
-// end the lease of a delivery under way, whose events would then go twice.
-func (e *Engine) hasWebhook(ctx context.Context, taskID string, webhook *logv1.Webhook) (bool, error) {
-	hooks, err := e.Store.ListHooks(ctx, e.Agent, taskID)
-	i := slices.IndexFunc(hooks, func(hook store.Hook) bool { return hook.ID == webhook.Config.Id })
-	if err != nil || i < 0 {
-		return false, err
+// A Placer is shown a task's webhooks before another is added. It may refuse that
+// one, or give it the id of one that it is to replace.
+type Placer func(held []*logv1.Webhook) error
+
+// placeWebhook takes a send's webhook away if the task has that very one. Putting
+// it again would end the lease of a delivery under way, whose events would then go
+// twice.
+func (e *Engine) placeWebhook(ctx context.Context, taskID string, send *Send) error {
+	webhook := send.Webhook
+	if webhook == nil {
+		return nil
 	}
-	var held logv1.Webhook
-	if err := held.UnmarshalVT(hooks[i].Config); err != nil {
-		return false, err
+	held, err := e.webhooks(ctx, taskID)
+	if err == nil && send.Place != nil {
+		err = send.Place(held)
 	}
 	webhook.Config.TaskId = taskID
-	return held.Version == webhook.Version && proto.Equal(held.Config, webhook.Config), nil
+	if slices.ContainsFunc(held, func(h *logv1.Webhook) bool {
+		return h.Version == webhook.Version && proto.Equal(h.Config, webhook.Config)
+	}) {
+		send.Webhook = nil
+	}
+	return err
+}
+
+func (e *Engine) webhooks(ctx context.Context, taskID string) ([]*logv1.Webhook, error) {
+	hooks, err := e.Store.ListHooks(ctx, e.Agent, taskID)
+	webhooks := make([]*logv1.Webhook, len(hooks))
+	for i := 0; i < len(hooks) && err == nil; i++ {
+		webhooks[i] = new(logv1.Webhook)
+		err = webhooks[i].UnmarshalVT(hooks[i].Config)
+	}
+	if err != nil {
+		return nil, e.taskError(taskID, err)
+	}
+	return webhooks, nil
 }
 
 // find returns the ids of one of the scope's tasks.
@@ -47,9 +69,16 @@ func (e *Engine) find(ctx context.Context, scope store.Scope, id string) (ids, e
 }
 
 // PutWebhook adds a webhook to a task, or replaces the one with its id.
-func (e *Engine) PutWebhook(ctx context.Context, scope store.Scope, taskID string, webhook *logv1.Webhook) error {
+func (e *Engine) PutWebhook(ctx context.Context, scope store.Scope, taskID string, webhook *logv1.Webhook, place Placer) error {
 	names, err := e.find(ctx, scope, taskID)
 	if err != nil {
+		return err
+	}
+	held, err := e.webhooks(ctx, taskID)
+	if err != nil {
+		return err
+	}
+	if err := place(held); err != nil {
 		return err
 	}
 	hook, err := names.hook(webhook)
@@ -68,17 +97,12 @@ func (e *Engine) Webhooks(ctx context.Context, scope store.Scope, taskID string)
 	if _, err := e.find(ctx, scope, taskID); err != nil {
 		return nil, err
 	}
-	hooks, err := e.Store.ListHooks(ctx, e.Agent, taskID)
-	configs := make([]*a2av1.TaskPushNotificationConfig, len(hooks))
-	for i := 0; i < len(hooks) && err == nil; i++ {
-		var webhook logv1.Webhook
-		err = webhook.UnmarshalVT(hooks[i].Config)
+	held, err := e.webhooks(ctx, taskID)
+	configs := make([]*a2av1.TaskPushNotificationConfig, len(held))
+	for i, webhook := range held {
 		configs[i] = webhook.Config
 	}
-	if err != nil {
-		return nil, e.taskError(taskID, err)
-	}
-	return configs, nil
+	return configs, err
 }
 
 // DeleteWebhook removes a task's webhook, if it is there.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/parley-a2a/parley/a2a"
 	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
@@ -37,6 +38,8 @@ type Send struct {
 	Input *logv1.Input
 	// Webhook, if not nil, is registered together with the message.
 	Webhook *logv1.Webhook
+	// Place, if not nil, has its say on that webhook if the task exists.
+	Place Placer
 	// Key, if not empty, is the idempotency key, and Digest sums up the request.
 	Key    string
 	Digest []byte
@@ -136,15 +139,10 @@ func (e *Engine) accept(ctx context.Context, send *Send) (accepted, error) {
 	if err != nil {
 		return accepted{}, err
 	}
-	if send.Webhook != nil {
-		if repeated, err := e.hasWebhook(ctx, f.id, send.Webhook); err != nil {
-			f.release()
-			return accepted{}, err
-		} else if repeated {
-			send.Webhook = nil
-		}
+	var a accepted
+	if err = e.placeWebhook(ctx, f.id, send); err == nil {
+		a, err = retrying(ctx, f, func(trying time.Duration) (accepted, error) { return f.deliver(send, trying) })
 	}
-	a, err := retrying(ctx, f, func() (accepted, error) { return f.deliver(send) })
 	if err != nil {
 		f.release()
 	}
@@ -184,10 +182,9 @@ func (e *Engine) create(send *Send) (accepted, error) {
 		run.pending = append(run.pending, names.statusEntry(a2a.StateWorking))
 	}
 
-	f := e.hold(names.task)
+	f := e.holdNew(send.Scope, names)
 	a := accepted{feed: f, seq: 1}
 	f.mu.Lock()
-	f.scope, f.state = send.Scope, &state{ids: names}
 	if send.Mode == Streaming {
 		a.first, a.reader = names.opening(entry), f.follow(1)
 	}
@@ -210,9 +207,9 @@ func (e *Engine) create(send *Send) (accepted, error) {
 
 // deliver logs a message to a task that exists, and starts a turn for it if none
 // is running anywhere.
-func (f *feed) deliver(send *Send) (accepted, error) {
+func (f *feed) deliver(send *Send, trying time.Duration) (accepted, error) {
 	f.mu.Lock()
-	w, err := f.prepareInput(send)
+	w, err := f.prepareInput(send, trying)
 	f.mu.Unlock()
 	if err != nil {
 		return accepted{}, err
@@ -246,7 +243,7 @@ func (f *feed) deliver(send *Send) (accepted, error) {
 	return a, nil
 }
 
-func (f *feed) prepareInput(send *Send) (*write, error) {
+func (f *feed) prepareInput(send *Send, trying time.Duration) (*write, error) {
 	s := f.state
 	switch contextID := cmp.Or(send.Input.Request.Message.ContextId, s.context); {
 	case contextID != s.context:
@@ -260,8 +257,8 @@ func (f *feed) prepareInput(send *Send) (*write, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := f.prepare(entry)
-	w.Seq, w.Key, w.Digest, w.Hook = store.AnySeq, send.Key, send.Digest, hook
+	w := f.prepareAnywhere(entry, trying)
+	w.Key, w.Digest, w.Hook = send.Key, send.Digest, hook
 	if !s.running() {
 		w.nextEpoch(f.engine.Lease)
 	}

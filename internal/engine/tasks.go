@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"time"
 
 	"github.com/parley-a2a/parley/a2a"
 	"github.com/parley-a2a/parley/store"
@@ -19,11 +20,23 @@ func (e *Engine) Get(ctx context.Context, scope store.Scope, id string) (*a2a.Ta
 	return f.state.fold.Task(), nil
 }
 
-// StoreNew stores the tasks whose first write is being put off, so that a
+// StoreNew stores the scope's tasks whose first write is being put off, so that a
 // listing has them.
-func (e *Engine) StoreNew() {
-	for _, f := range e.held() {
-		f.storeIfNew()
+func (e *Engine) StoreNew(scope store.Scope) {
+	var feeds []*feed
+	e.mu.Lock()
+	for f, whose := range e.fresh {
+		if whose == scope {
+			feeds = append(feeds, f)
+		}
+	}
+	e.mu.Unlock()
+	for _, f := range feeds {
+		if f.storeIfNew() {
+			e.mu.Lock()
+			delete(e.fresh, f)
+			e.mu.Unlock()
+		}
 	}
 }
 
@@ -71,14 +84,14 @@ func (e *Engine) Cancel(ctx context.Context, scope store.Scope, id string) (*a2a
 		return nil, err
 	}
 	defer f.release()
-	task, err := retrying(ctx, f, func() (*a2a.Task, error) { return f.cancel(ctx) })
+	task, err := retrying(ctx, f, func(trying time.Duration) (*a2a.Task, error) { return f.cancel(ctx, trying) })
 	if err != nil {
 		err = e.taskError(id, err)
 	}
 	return task, err
 }
 
-func (f *feed) cancel(ctx context.Context) (task *a2a.Task, err error) {
+func (f *feed) cancel(ctx context.Context, trying time.Duration) (task *a2a.Task, err error) {
 	f.mu.Lock()
 	if f.state.finished() {
 		defer f.mu.Unlock()
@@ -89,8 +102,7 @@ func (f *feed) cancel(ctx context.Context) (task *a2a.Task, err error) {
 	}
 	entry := f.state.statusEntry(a2a.StateCanceled)
 	entry.EndsTurn = true
-	w, idle, saved := f.prepare(entry), !f.state.running(), f.state.saved
-	w.Seq = store.AnySeq // A busy turn cannot keep a cancel out.
+	w, idle, saved := f.prepareAnywhere(entry, trying), !f.state.running(), f.state.saved
 	f.mu.Unlock()
 
 	if _, err := f.commit(w); err != nil {

@@ -6,8 +6,11 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 	"weak"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/parley-a2a/parley/a2a"
 	"github.com/parley-a2a/parley/store"
@@ -72,5 +75,81 @@ func TestLoadingARewrittenArtifactSkipsMostOfItsVersions(t *testing.T) {
 		if loaded, written := len(stored.Batches), int(n.store.bytes.Load())/len(draft); loaded > snapshotMinTail || written > versions*11/10 {
 			t.Errorf("of %d versions, a get reads %d, and %d were written", versions, loaded, written)
 		}
+	})
+}
+
+// A busyStore lets the agent write a status just ahead of each cancel or message.
+type busyStore struct {
+	store.Store
+
+	agent chan struct{}
+}
+
+func (s busyStore) Commit(ctx context.Context, w *store.Write) (store.Receipt, error) {
+	if w.Seq == store.AnySeq {
+		time.Sleep(time.Millisecond)
+		select {
+		case s.agent <- struct{}{}:
+		default:
+		}
+		synctest.Wait()
+	}
+	return s.Store.Commit(ctx, w)
+}
+
+func TestStatusTimeNeverGoesBack(t *testing.T) {
+	for name, ahead := range map[string]time.Duration{"on one clock": 0, "when the agent's clock is fast": time.Hour} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, func(t *testing.T) {
+				s := busyStore{memory.New(), make(chan struct{})}
+				n := join(t, s, func(ctx context.Context, r *Run) Outcome {
+					for range 100 {
+						entry := r.statusEntry(a2a.StateWorking)
+						entry.Status.Status.Timestamp = timestamppb.New(time.Now().Add(ahead))
+						_ = r.write(entry)
+						select {
+						case <-s.agent:
+						case <-ctx.Done():
+							return completed
+						}
+					}
+					t.Error("a busy agent kept a write out")
+					return completed
+				})
+				first := n.send(Streaming, "", "")
+				synctest.Wait()
+				n.send(Immediate, first.Task.Id, "")
+				_, err := n.Cancel(t.Context(), scope, first.Task.Id)
+				wantErr(t, err, nil)
+				task, events := drain(t, first.Stream)
+				want(t, task, a2a.StateCanceled, "")
+				var last time.Time
+				for _, event := range events[1:] {
+					at := event.Response.GetStatusUpdate().Status.Timestamp.AsTime()
+					if at.Before(last) {
+						t.Errorf("event %d is %v before the last", event.Seq, last.Sub(at))
+					}
+					last = at
+				}
+			})
+		})
+	}
+}
+
+func TestStoreNewStoresOnlyTheScopesTasks(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		n, other := newNode(t, after(time.Second)), store.Scope{Agent: scope.Agent, Owner: "other"}
+		go n.send(Blocking, "", "")
+		synctest.Wait()
+		for want, lister := range []store.Scope{other, scope} {
+			n.StoreNew(lister)
+			if total, _ := n.List(t.Context(), &store.Query{Scope: scope, Limit: 1}, func(*a2a.Task) {}); total != want {
+				t.Errorf("%d tasks are stored after a listing of %+v", total, lister)
+			}
+		}
+		if len(n.fresh) > 0 {
+			t.Error("the next listing would look at the task again")
+		}
+		time.Sleep(2 * time.Second)
 	})
 }

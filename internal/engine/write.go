@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/parley-a2a/parley/a2a"
+	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
 	logv1 "github.com/parley-a2a/parley/gen/parley/log/v1"
 	"github.com/parley-a2a/parley/store"
 )
@@ -39,9 +40,7 @@ func (f *feed) prepare(entries ...*logv1.Entry) *write {
 		if next == nil {
 			continue
 		}
-		if last := status.GetTimestamp(); last != nil && !next.Timestamp.AsTime().After(last.AsTime()) {
-			next.Timestamp = timestamppb.New(last.AsTime().Add(time.Microsecond))
-		}
+		notBefore(next, status.GetTimestamp().AsTime().Add(time.Microsecond))
 		entry.SameState = entry.Status != nil && next.State == status.GetState()
 		status = next
 	}
@@ -54,6 +53,23 @@ func (f *feed) prepare(entries ...*logv1.Entry) *write {
 		w.nextEpoch(0)
 	}
 	return w
+}
+
+// prepareAnywhere is [feed.prepare] for a status that goes wherever the log ends,
+// so that a busy turn cannot keep it out. The store refuses it only if a later
+// status got in first. As that may come from a faster clock, the status is put as
+// far past the last known one as its writer has been trying.
+func (f *feed) prepareAnywhere(entry *logv1.Entry, trying time.Duration) *write {
+	notBefore(statusOf(entry), f.state.status.GetTimestamp().AsTime().Add(trying.Truncate(time.Microsecond)))
+	w := f.prepare(entry)
+	w.Seq = store.AnySeq
+	return w
+}
+
+func notBefore(status *a2av1.TaskStatus, earliest time.Time) {
+	if status.Timestamp.AsTime().Before(earliest) {
+		status.Timestamp = timestamppb.New(earliest)
+	}
 }
 
 // nextEpoch has the write shut out earlier writers, and hold a lease if it is
@@ -133,10 +149,10 @@ func (f *feed) show(ctx context.Context, w *write, receipt store.Receipt) {
 }
 
 // retrying calls change, and again with the feed brought up to date whenever
-// another writer got in first.
-func retrying[T any](ctx context.Context, f *feed, change func() (T, error)) (T, error) {
-	for {
-		result, err := change()
+// another writer got in first. It tells change for how long it has been trying.
+func retrying[T any](ctx context.Context, f *feed, change func(trying time.Duration) (T, error)) (T, error) {
+	for began := time.Now(); ; {
+		result, err := change(time.Since(began))
 		if !errors.Is(err, store.ErrConflict) {
 			return result, err
 		}

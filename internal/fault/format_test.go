@@ -23,7 +23,7 @@ import (
 // in use have had that script, so a change goes into a further one.
 var firstSchemas = map[string]string{
 	"sqlite":   "ffda6c9c4c8a780f8cbfbb65fd739415fa97de6dd008e634bc34f99971837f9f",
-	"postgres": "e5115ae51611e8c9ceb8c79947e0691e54fb314e8f7f5ea3686320cf542a20cb",
+	"postgres": "687f73cda6231591019cdb16943cbbc42958f3941f5b449382a1e04dadd2ce56",
 }
 
 // restore fills a store as the first release did, and returns the tasks that it

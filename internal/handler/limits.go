@@ -6,7 +6,9 @@ import (
 	"sync"
 
 	"github.com/parley-a2a/parley/a2a"
+	logv1 "github.com/parley-a2a/parley/gen/parley/log/v1"
 	"github.com/parley-a2a/parley/internal/call"
+	"github.com/parley-a2a/parley/internal/engine"
 	"github.com/parley-a2a/parley/internal/limit"
 	"github.com/parley-a2a/parley/store"
 )
@@ -59,29 +61,29 @@ func (q *turnQuota) Release() {
 }
 
 // reserveWebhook keeps a place for a webhook among its task's until done, by
-// when it must be in the store.
-func (s *Service) reserveWebhook(ctx context.Context, t target, taskID, id string) (done func(), err error) {
-	most := s.Settings.MaxWebhooks
-	if most == 0 {
-		return func() {}, nil
-	}
-	// In this order, an earlier webhook is in one list or the other.
-	ids, done := s.arriving.add(taskKey{t.scope, taskID}, id)
-	stored, err := t.Engine.Webhooks(ctx, t.scope, taskID)
-	for _, config := range stored {
-		if config.Id == id {
-			return done, nil
+// when it must be in the store. The official clients repeat theirs on every turn,
+// so one that came unnamed with a message replaces the task's webhook that has its
+// URL and token.
+func (s *Service) reserveWebhook(t target, taskID string, config *pushConfig, unnamed bool) (place engine.Placer, done func()) {
+	// As the store is read after this, an earlier webhook is in one list or the other.
+	ids, remove := s.arriving.add(taskKey{t.scope, taskID}, config.Id)
+	done = sync.OnceFunc(remove)
+	return func(held []*logv1.Webhook) error {
+		for _, webhook := range held {
+			other := webhook.Config
+			if other.Id == config.Id || unnamed && other.Url == config.Url && other.Token == config.Token {
+				config.Id = other.Id
+				done()
+				return nil
+			}
+			ids = append(ids, other.Id)
 		}
-		ids = append(ids, config.Id)
-	}
-	if slices.Sort(ids); err == nil && len(slices.Compact(ids)) > most {
-		err = a2a.Errorf(a2a.ErrRateLimited, "task %s has %d push notification configs already", taskID, most)
-	}
-	if err != nil {
-		done()
-		return nil, err
-	}
-	return done, nil
+		slices.Sort(ids)
+		if most := s.Settings.MaxWebhooks; most > 0 && len(slices.Compact(ids)) > most {
+			return a2a.Errorf(a2a.ErrRateLimited, "task %s has %d push notification configs already", taskID, most)
+		}
+		return nil
+	}, done
 }
 
 type taskKey struct {

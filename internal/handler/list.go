@@ -41,7 +41,7 @@ func (s *Service) ListTasks(ctx context.Context, req *a2av1.ListTasksRequest) (*
 	if err != nil {
 		return nil, err
 	}
-	t.Engine.StoreNew()
+	t.Engine.StoreNew(t.scope)
 	page.Tasks = make([]*a2a.Task, 0, query.Limit)
 	total, err := t.Engine.List(ctx, query, func(task *a2a.Task) {
 		trimHistory(task, req.HistoryLength)

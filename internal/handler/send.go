@@ -54,14 +54,13 @@ func (s *Service) send(ctx context.Context, req *a2av1.SendMessageRequest, mode 
 	if req.Message.TaskId != "" {
 		send.Joining = &turnQuota{&s.Joined, limit.ShareOf(ctx)}
 	}
+	unnamed := req.Configuration.GetTaskPushNotificationConfig().GetId() == ""
 	if err := s.prepare(ctx, t, send); err != nil {
 		return engine.Answer{}, err
 	}
 	if send.Webhook != nil && req.Message.TaskId != "" {
-		done, err := s.reserveWebhook(ctx, t, req.Message.TaskId, send.Webhook.Config.Id)
-		if err != nil {
-			return engine.Answer{}, err
-		}
+		var done func()
+		send.Place, done = s.reserveWebhook(t, req.Message.TaskId, send.Webhook.Config, unnamed)
 		defer done()
 	}
 	answer, err := t.Engine.Send(ctx, send)
@@ -88,7 +87,7 @@ func (s *Service) prepare(ctx context.Context, t target, send *engine.Send) (err
 			return err
 		}
 		if config.TaskPushNotificationConfig != nil {
-			if send.Webhook, err = s.messageWebhook(ctx, t, req.Message.TaskId, config.TaskPushNotificationConfig); err != nil {
+			if send.Webhook, err = s.webhook(ctx, t, config.TaskPushNotificationConfig); err != nil {
 				return err
 			}
 			config.TaskPushNotificationConfig = nil // Its secrets stay out of the log, and from the agent.

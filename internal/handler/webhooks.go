@@ -28,12 +28,9 @@ func (s *Service) CreateTaskPushNotificationConfig(ctx context.Context, req *pus
 	if err != nil {
 		return nil, err
 	}
-	done, err := s.reserveWebhook(ctx, t, req.TaskId, req.Id)
-	if err == nil {
-		defer done()
-		err = t.Engine.PutWebhook(ctx, t.scope, req.TaskId, webhook)
-	}
-	if err != nil {
+	place, done := s.reserveWebhook(t, req.TaskId, req, false)
+	defer done()
+	if err := t.Engine.PutWebhook(ctx, t.scope, req.TaskId, webhook, place); err != nil {
 		return nil, err
 	}
 	return withoutCredentials(webhook.Config), nil
@@ -114,22 +111,6 @@ func (s *Service) webhooks(ctx context.Context, tenant, taskID string) (target, 
 		withoutCredentials(config)
 	}
 	return t, configs, err
-}
-
-// messageWebhook is [Service.webhook] for a config that comes with a message. The
-// official clients repeat theirs on every turn, so one without an id replaces the
-// task's webhook that has its URL and token.
-func (s *Service) messageWebhook(ctx context.Context, t target, taskID string, config *pushConfig) (*logv1.Webhook, error) {
-	if config.Id == "" && taskID != "" {
-		others, err := t.Engine.Webhooks(ctx, t.scope, taskID)
-		if err != nil {
-			return nil, err
-		}
-		if i := slices.IndexFunc(others, func(c *pushConfig) bool { return c.Url == config.Url && c.Token == config.Token }); i >= 0 {
-			config.Id = others[i].Id
-		}
-	}
-	return s.webhook(ctx, t, config)
 }
 
 // webhook checks a config, and gives it an id if it has none.

@@ -16,6 +16,9 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
+// connectTimeout, in seconds, leaves a loaded machine time to check a password.
+const connectTimeout = "120"
+
 // shared returns the URL in PARLEY_TEST_POSTGRES. Without one the test is
 // skipped, or in CI fails.
 func shared(tb testing.TB) string {
@@ -43,6 +46,7 @@ func URL(tb testing.TB) string {
 	}
 	query := u.Query()
 	query.Set("search_path", schema)
+	query.Set("connect_timeout", connectTimeout)
 	u.RawQuery = query.Encode()
 	return u.String()
 }
@@ -74,7 +78,7 @@ func Start(tb testing.TB) *Server {
 	tb.Helper()
 	shared(tb)
 	s := &Server{tb: tb}
-	s.URL = s.script("start")
+	s.URL = s.script("start") + "&connect_timeout=" + connectTimeout
 	tb.Cleanup(func() { s.script("stop", s.URL) })
 	return s
 }

@@ -91,6 +91,8 @@ func (a *agent) check(t *task, w *store.Write) error {
 		return store.ErrNotFound
 	case w.Epoch != t.epoch, w.Seq != store.AnySeq && w.Seq != t.seq():
 		return store.ErrConflict
+	case w.Seq == store.AnySeq && w.Updated.UnixMicro() < t.updated:
+		return store.ErrConflict
 	case w.IfExpired && !a.expired(t.id):
 		return store.ErrConflict
 	}

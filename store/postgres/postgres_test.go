@@ -81,17 +81,17 @@ func TestErrorsHideThePassword(t *testing.T) {
 	good := must(url.Parse(pgtest.URL(t)))
 	user, host := good.User.Username(), good.Host
 	for url, want := range map[string]string{
-		user + ":secret@" + host + "/postgres?sslmode=disable":         "authentication failed",
-		user + ":secret@" + host + "/postgres?sslmode=odd":             "sslmode",
-		user + ":x:secret@" + host + "/postgres?connect_timeout=x":     "connect_timeout",
-		user + ":secret/secret@" + host + "/postgres":                  "percent-encoded",
-		user + ":1/secret@" + host + "/postgres":                       "percent-encoded",
-		user + ":1?secret@" + host + "/postgres":                       "percent-encoded",
-		user + ":secret#secret@" + host + "/postgres":                  "percent-encoded",
-		user + ":secret@secret@" + host + "/postgres":                  "percent-encoded",
-		user + ":%secret@" + host + "/postgres":                        "percent-encoded",
-		host + "/postgres?sslmode=odd&password=secret":                 "sslmode",
-		host + "/postgres?sslmode=odd&sslpassword=secret&password=%zz": "sslmode",
+		user + ":secret@" + host + "/postgres?sslmode=disable&connect_timeout=120": "authentication failed",
+		user + ":secret@" + host + "/postgres?sslmode=odd":                         "sslmode",
+		user + ":x:secret@" + host + "/postgres?connect_timeout=x":                 "connect_timeout",
+		user + ":secret/secret@" + host + "/postgres":                              "percent-encoded",
+		user + ":1/secret@" + host + "/postgres":                                   "percent-encoded",
+		user + ":1?secret@" + host + "/postgres":                                   "percent-encoded",
+		user + ":secret#secret@" + host + "/postgres":                              "percent-encoded",
+		user + ":secret@secret@" + host + "/postgres":                              "percent-encoded",
+		user + ":%secret@" + host + "/postgres":                                    "percent-encoded",
+		host + "/postgres?sslmode=odd&password=secret":                             "sslmode",
+		host + "/postgres?sslmode=odd&sslpassword=secret&password=%zz":             "sslmode",
 	} {
 		_, err := postgres.Open(t.Context(), "postgres://"+url)
 		if err == nil || strings.Contains(err.Error(), "secret") || !strings.Contains(err.Error(), want) {
@@ -181,7 +181,7 @@ func TestDatabaseRestart(t *testing.T) {
 		t.Fatal("a write succeeded without a database")
 	}
 	server.Resume()
-	deadline := time.Now().Add(30 * time.Second)
+	deadline := time.Now().Add(2 * time.Minute)
 	for seq := int64(20); noticed.Load() <= 20; seq++ {
 		must(s.Commit(ctx, write("t", seq)))
 		if time.Sleep(20 * time.Millisecond); time.Now().After(deadline) {

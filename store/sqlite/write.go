@@ -121,7 +121,8 @@ func (w *writer) updateTask(write *store.Write) (head, error) {
 		return t, store.ErrNotFound
 	}
 	expired := t.lease > 0 && t.lease <= w.now
-	if write.Epoch != t.epoch || write.Seq != store.AnySeq && write.Seq != t.seq || write.IfExpired && !expired {
+	follows := write.Seq == t.seq || write.Seq == store.AnySeq && write.Updated.UnixMicro() >= t.updated
+	if write.Epoch != t.epoch || !follows || write.IfExpired && !expired {
 		return t, store.ErrConflict
 	}
 	t.advance(write, w.now)

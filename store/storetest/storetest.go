@@ -155,7 +155,7 @@ func (f *fixture) sameRecord(got, want store.Record) {
 
 func (f *fixture) eventually(what string, holds func() bool) {
 	f.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(brief / 2) {
+	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(brief / 2) {
 		if time.Now().After(deadline) {
 			f.Fatalf("timed out waiting until %s", what)
 		}

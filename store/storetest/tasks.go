@@ -51,6 +51,7 @@ func testConditions(f *fixture) {
 		finish(w)
 		w.Snapshot, w.Key, w.Hook = []byte("x"), "key", &store.Hook{ID: "h"}
 	}), store.ErrConflict)
+	f.refuse(with(f.write("t", store.AnySeq, "x"), func(w *store.Write) { w.Epoch, w.Updated = 1, at(-1) }), store.ErrConflict)
 	receipt := f.commit(with(f.write("t", store.AnySeq, "c"), func(w *store.Write) { w.Epoch = 1 }))
 	f.equal("receipt", receipt.Seq, int64(3))
 

@@ -169,11 +169,11 @@ BEGIN
         outcome := w.entries;
       ELSE
         outcome := -2;
-        SELECT n, seq, epoch, lease, state, hooked, scope_list, context_list INTO t
+        SELECT n, seq, epoch, lease, updated, state, hooked, scope_list, context_list INTO t
         FROM parley_tasks WHERE id = w.id AND agent = w.agent FOR UPDATE;
         EXIT write WHEN NOT FOUND;
         outcome := -1;
-        EXIT write WHEN w.epoch <> t.epoch OR w.seq NOT IN (t.seq, -1);
+        EXIT write WHEN w.epoch <> t.epoch OR NOT (w.seq = t.seq OR w.seq = -1 AND w.updated >= t.updated);
         EXIT write WHEN w.if_expired AND (t.lease <= clock_timestamp()) IS NOT TRUE;
         outcome := t.seq + w.entries;
         has_hooks := has_hooks OR t.hooked;
