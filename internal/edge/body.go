@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -32,6 +31,8 @@ const (
 	maxTrusted   = 128 << 10
 	growthFactor = 16
 )
+
+var errCutShort = a2a.Errorf(a2a.ErrInvalidRequest, "the body did not arrive in full")
 
 type buffer struct{ data []byte }
 
@@ -69,7 +70,7 @@ func (b *buffer) fill(body io.Reader, length, maxBytes int64) error {
 			if length >= 0 {
 				want = min(max(growthFactor*have, maxTrusted), length)
 			}
-			b.data = slices.Grow(b.data, int(want-have))
+			b.data = append(make([]byte, 0, want), b.data...)
 		}
 		n, err := body.Read(b.data[len(b.data):cap(b.data)])
 		b.data = b.data[:len(b.data)+n]
@@ -86,7 +87,7 @@ func (b *buffer) fill(body io.Reader, length, maxBytes int64) error {
 			if e, ok := errors.AsType[*http.MaxBytesError](err); ok {
 				return limit.TooLarge(e.Limit)
 			}
-			return a2a.Errorf(a2a.ErrInvalidRequest, "the body did not arrive in full")
+			return errCutShort
 		}
 	}
 	return nil
@@ -162,4 +163,21 @@ func startJSON(w http.ResponseWriter, status int, contentType []string, length i
 func writeJSON(w http.ResponseWriter, status int, contentType []string, body []byte) {
 	startJSON(w, status, contentType, len(body))
 	_, _ = w.Write(body) //nolint:gosec // It is JSON, and says so. Nobody is left to tell of an error.
+}
+
+// finishJSON writes the reply whose JSON was appended to the sender's buffer.
+func (x *exchange) finishJSON(contentType []string) error {
+	b := x.out.buffer()
+	length := len(b.data)
+	for _, f := range x.files {
+		length += x.growth(f)
+	}
+	startJSON(x.out.ResponseWriter, http.StatusOK, contentType, length)
+	if len(x.files) > 0 {
+		x.out.pending = nil
+		_ = x.writeWithFiles(b.data) // The sender keeps the error.
+		b.release()
+	}
+	x.out.drain()
+	return x.out.err
 }

@@ -85,17 +85,17 @@ func (codec) UnmarshalRead(ctx context.Context, src io.Reader, message any) (err
 	} else if data, err = io.ReadAll(src); err != nil {
 		return err
 	}
-	if err := limit.WeighProto(ctx, data, m.ProtoReflect().Descriptor()); err != nil {
-		return err
-	}
-	return unmarshalProto(data, m)
+	return decodeProto(ctx, data, m)
 }
 
 // maxProtoDepth is above that of any request that passes validation: protobuf
 // counts up to three levels for each one of free-form JSON.
 const maxProtoDepth = 4 * jsonwire.MaxDepth
 
-func unmarshalProto(data []byte, m proto.Message) error {
+func decodeProto(ctx context.Context, data []byte, m proto.Message) error {
+	if err := limit.WeighProto(ctx, data, m.ProtoReflect().Descriptor()); err != nil {
+		return err
+	}
 	err := proto.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: maxProtoDepth}.Unmarshal(data, m)
 	switch {
 	case err == nil:

@@ -22,9 +22,6 @@ import (
 	"github.com/parley-a2a/parley/internal/wireerr"
 )
 
-// grpcPrefixSize is what gRPC puts before each message.
-const grpcPrefixSize = 5
-
 var grpcErrors = connecthttp.NewErrorWriter()
 
 // IsGRPC reports whether r is a gRPC or gRPC-Web call.
@@ -84,6 +81,8 @@ type grpcExchange struct {
 	exchange
 
 	request *http.Request
+	body    frameReader
+	writer  frameWriter
 	stream  connect.ServerStream
 	// encoded is the event being sent.
 	encoded encoded
@@ -95,11 +94,12 @@ func (e *Edge) serveGRPC(h http.Handler, w http.ResponseWriter, r *http.Request)
 	x := new(grpcExchange)
 	x.request = r.WithContext(context.WithValue(r.Context(), grpcExchangeKey{}, x))
 	// Connect reads a message to its end before it refuses its size.
-	x.request.Body = http.MaxBytesReader(w, r.Body, e.options.MaxBody+grpcPrefixSize)
+	x.body.ReadCloser = http.MaxBytesReader(w, r.Body, e.options.MaxBody+grpcPrefixSize)
+	x.request.Body, x.writer = &x.body, frameWriter{&x.out, &x.exchange}
 	x.edge, x.out = e, sender{ResponseWriter: w, timeout: e.options.WriteTimeout}
 	// gRPC has no use for either, and net/http would add them.
 	w.Header()[headerContentLength], w.Header()["Date"] = nil, nil
-	h.ServeHTTP(&x.out, x.request)
+	h.ServeHTTP(&x.writer, x.request)
 	x.out.drain()
 }
 
@@ -133,7 +133,7 @@ func (x *grpcExchange) serve(op *operation, version call.Version) error {
 		return err
 	}
 	req := op.newRequest()
-	if err := x.stream.Receive(req); err != nil {
+	if err := x.receive(req); err != nil {
 		if _, told := a2a.AsError(err); told {
 			return err
 		}
@@ -145,6 +145,25 @@ func (x *grpcExchange) serve(op *operation, version call.Version) error {
 	return x.run(x, op, req)
 }
 
+func (x *grpcExchange) receive(req proto.Message) error {
+	large := newBuffer()
+	defer large.release()
+	if err := x.body.takeLarge(large, x.edge.options.MaxBody); err != nil {
+		return err
+	}
+	if err := x.stream.Receive(req); err != nil || len(large.data) == 0 {
+		return err
+	}
+	return decodeProto(x.ctx, large.data, req)
+}
+
+// send gives Connect a message, whose files are then gone even if it fails.
+func (x *grpcExchange) send(message any) error {
+	err := x.stream.Send(message)
+	x.files = nil
+	return err
+}
+
 // status returns err for Connect to write.
 func (x *grpcExchange) status(err error) error {
 	if err == nil || x.ctx.Err() != nil && errors.Is(err, x.ctx.Err()) {
@@ -153,7 +172,7 @@ func (x *grpcExchange) status(err error) error {
 	return wireerr.ToGRPC(x.public(err))
 }
 
-func (x *grpcExchange) reply(res proto.Message) error { return x.stream.Send(res) }
+func (x *grpcExchange) reply(res proto.Message) error { return x.send(res) }
 
 func (x *grpcExchange) keepAlive() error { return x.stream.SendHeaders() }
 
@@ -175,7 +194,7 @@ func (x *grpcExchange) event(event *call.Event) error {
 	if x.encoded.data == nil {
 		return errors.New("an event cannot be encoded as protobuf")
 	}
-	err := x.stream.Send(&x.encoded)
+	err := x.send(&x.encoded)
 	x.encoded.data = nil
 	return err
 }

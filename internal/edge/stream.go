@@ -57,6 +57,10 @@ func (x *exchange) relayPeriod(s surface, stream call.Stream) error {
 		if err != nil {
 			return err
 		}
+		// An event with a large file is encoded for each subscriber, and kept for none.
+		if light := withoutFiles(x, event.Response); light != event.Response {
+			event = &call.Event{Response: light, Seq: event.Seq, Final: event.Final}
+		}
 		if err := s.event(event); err != nil {
 			return err
 		}
@@ -112,7 +116,7 @@ func (s *sse) startEvent(id int64) *buffer {
 
 // endEvent writes the rest of an event: data, then tail, then the blank line.
 func (s *sse) endEvent(data []byte, tail string) error {
-	_, err := s.out.Write(data)
+	err := s.writeWithFiles(data)
 	b := s.out.buffer()
 	b.data = append(append(b.data, tail...), "\n\n"...)
 	return err

@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"strings"
 
@@ -38,6 +39,14 @@ func everyKindOfPart() []*a2a.Part {
 	}
 }
 
+// largeParts go out in pieces, whose ends fall within characters and groups of base64.
+func largeParts() []*a2a.Part {
+	file := func(size int) *a2a.Part {
+		return a2a.File("large", "", bytes.Repeat(append(everyByte(), byte(size)), size/256)[:size])
+	}
+	return []*a2a.Part{file(150_001), a2a.Text("between"), file(131_072), a2a.Text(strings.Repeat("😀\"\n€€€é", 18_000))}
+}
+
 // echoes checks that parts come back unchanged, whole and as a stream.
 func (c *caller) echoes(parts ...*a2a.Part) {
 	c.Helper()
@@ -58,19 +67,32 @@ func hasFileBytes(s surface) bool { return s == rest03 || s == grpc03 }
 
 var contents = []scenario{
 	{name: "every kind of part survives", run: func(c *caller) { c.echoes(everyKindOfPart()...) }},
-	{name: "large files survive, each in its place", run: func(c *caller) {
-		large := func(size int) *a2a.Part {
-			return a2a.File("large", "", bytes.Repeat(append(everyByte(), byte(size)), size/256)[:size])
-		}
-		parts := []*a2a.Part{large(150_001), a2a.Text("between"), large(131_072)}
-		c.echoes(parts...)
+	{name: "large files and texts survive, each in its place", run: func(c *caller) {
+		c.echoes(largeParts()...)
 		if hasFileBytes(c.surface) {
 			c = c.with(translators.FilesHeader, "base64")
 			c.translator = translators.Proto{Base64Files: true}
 		}
 		listed := c.list(&listRequest{IncludeArtifacts: new(true)}).GetTasks()[1]
-		c.equal("listed", &a2a.Artifact{Parts: listed.GetArtifacts()[0].GetParts()}, &a2a.Artifact{Parts: parts})
+		c.equal("listed", &a2a.Artifact{Parts: listed.GetArtifacts()[0].GetParts()}, &a2a.Artifact{Parts: largeParts()})
 		c.equal("got", c.get(listed.GetId()), listed)
+	}},
+	{name: "large parts survive in a status, for each subscriber", run: func(c *caller) {
+		first := c.puppet()
+		second := c.subscribe(first.taskID)
+		second.goesOn("task")
+		c.agent(func(_ context.Context, t *parley.Turn) error { return t.SetStatus(a2a.StateWorking, largeParts()...) })
+		for _, status := range []*a2av1.TaskStatus{
+			first.read().GetStatusUpdate().GetStatus(), second.read().GetStatusUpdate().GetStatus(), c.subscribe(first.taskID).read().GetTask().GetStatus(),
+		} {
+			c.equal("parts", &a2a.Artifact{Parts: status.GetMessage().GetParts()}, &a2a.Artifact{Parts: largeParts()})
+		}
+	}},
+	{name: "large parts survive in a reply without a task", run: func(c *caller) {
+		req := say("", withParts(append([]*a2a.Part{a2a.Text("/repeat")}, largeParts()...)...))
+		for _, reply := range []*a2a.Message{call[*a2av1.SendMessageResponse](c, sendMessage, req).GetMessage(), c.stream(req).read().GetMessage()} {
+			c.equal("parts", &a2a.Artifact{Parts: reply.GetParts()}, &a2a.Artifact{Parts: req.GetMessage().GetParts()})
+		}
 	}},
 	{name: "a message keeps its metadata, extensions and references", run: func(c *caller) {
 		req := say("x", inContext("c"))

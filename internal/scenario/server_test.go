@@ -60,12 +60,15 @@ func start(tb testing.TB, card *parley.Card, options ...parley.Option) *server {
 	return s
 }
 
-// Run is the demo agent with two more commands. /panic panics, and /puppet works
-// until a step that the test gives it ends the turn.
+// Run is the demo agent with three more commands. /panic panics, /repeat replies
+// with the message's parts, and /puppet works until a step that the test gives it
+// ends the turn.
 func (s *server) Run(ctx context.Context, t *parley.Turn) error {
 	switch t.Message().GetParts()[0].GetText() {
 	case "/panic":
 		panic("a secret")
+	case "/repeat":
+		return t.Reply(t.Message().GetParts()...)
 	case "/puppet":
 	default:
 		return demo.Agent.Run(ctx, t)
