@@ -121,3 +121,9 @@ func (t *Turn) Save(state []byte) { t.run.Save(state) }
 
 // Saved returns what was last given to [Turn.Save] for this task.
 func (t *Turn) Saved() []byte { return t.run.Saved() }
+
+// SavedOf is [Turn.Saved] for another task of the caller's, such as one that the
+// message refers to. Any other id gives [a2a.ErrTaskNotFound].
+func (t *Turn) SavedOf(ctx context.Context, taskID string) ([]byte, error) {
+	return t.host.Engine.Saved(ctx, t.run.Scope(), taskID)
+}

@@ -94,6 +94,7 @@ func TestInvalidWritesAreRefused(t *testing.T) {
 			turn.WriteParts(), turn.WriteParts(nil), turn.WriteParts(&a2a.Part{}), turn.WriteParts(nan), turn.WriteParts(garbled),
 			turn.WriteChunk(nil), turn.SetStatus(a2a.StateCompleted), turn.SetStatus(a2a.StateWorking, nan),
 			turn.End(a2a.StateWorking), turn.Reply(),
+			turn.SetMetadata(&structpb.Struct{Fields: map[string]*structpb.Value{"n": nan.GetData()}}),
 			turn.WriteChunk(&a2a.Chunk{Artifact: &a2a.Artifact{Parts: []*a2a.Part{a2a.Text("")}}, Metadata: &structpb.Struct{Fields: map[string]*structpb.Value{"n": nan.GetData()}}}),
 		} {
 			if err == nil {

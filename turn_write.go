@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"unicode/utf8"
 
+	"google.golang.org/protobuf/types/known/structpb"
+
 	"github.com/parley-a2a/parley/a2a"
 	"github.com/parley-a2a/parley/internal/engine"
 	"github.com/parley-a2a/parley/internal/shallow"
@@ -112,6 +114,20 @@ func (t *Turn) SetStatus(state a2a.State, parts ...*a2a.Part) error {
 		return ErrTurnOver
 	}
 	return t.run.SetStatus(state, parts)
+}
+
+// SetMetadata adds members to the task's metadata, or replaces them. Streams show
+// them on a working status, which has no message.
+func (t *Turn) SetMetadata(members *structpb.Struct) error {
+	if err := (&a2a.Artifact{ArtifactId: "-", Parts: words("-"), Metadata: members}).Validate(); err != nil {
+		return fmt.Errorf("parley: invalid metadata: %w", err)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.outcome.State != 0 {
+		return ErrTurnOver
+	}
+	return t.run.SetMetadata(members)
 }
 
 // Ask ends the turn with a question. The caller's answer starts the next turn.

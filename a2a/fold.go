@@ -28,9 +28,10 @@ type growing struct {
 }
 
 // Apply adds an event. A task replaces all that came before. A message, and the
-// message of a status, go into the history. A chunk replaces the artifact with
-// its id or, if it says so, extends it; appended text then joins the text part
-// before it if their other fields are equal.
+// message of a status, go into the history, and a status update's metadata into
+// the task's. A chunk replaces the artifact with its id or, if it says so,
+// extends it; appended text then joins the text part before it if their other
+// fields are equal.
 func (f *Fold) Apply(event *Event) {
 	switch payload := event.GetPayload().(type) {
 	case *a2av1.StreamResponse_Task:
@@ -42,6 +43,7 @@ func (f *Fold) Apply(event *Event) {
 	case *a2av1.StreamResponse_StatusUpdate:
 		f.begin(payload.StatusUpdate.GetTaskId(), payload.StatusUpdate.GetContextId())
 		f.setStatus(payload.StatusUpdate.GetStatus())
+		f.task.Metadata = merge(f.task.Metadata, payload.StatusUpdate.GetMetadata())
 	case *a2av1.StreamResponse_ArtifactUpdate:
 		f.begin(payload.ArtifactUpdate.GetTaskId(), payload.ArtifactUpdate.GetContextId())
 		f.put(payload.ArtifactUpdate.GetArtifact(), payload.ArtifactUpdate.GetAppend())

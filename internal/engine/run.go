@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/protobuf/types/known/structpb"
+
 	"github.com/parley-a2a/parley/a2a"
 	logv1 "github.com/parley-a2a/parley/gen/parley/log/v1"
 	"github.com/parley-a2a/parley/store"
@@ -235,6 +237,13 @@ func (r *Run) SetStatus(state a2a.State, parts []*a2a.Part) error {
 		return nil
 	}
 	return r.write(r.statusEntry(state, parts...))
+}
+
+// SetMetadata writes a working status that adds to the task's metadata.
+func (r *Run) SetMetadata(metadata *structpb.Struct) error {
+	entry := r.statusEntry(a2a.StateWorking)
+	entry.Status.Metadata = metadata
+	return r.write(entry)
 }
 
 // silentlyIn reports whether the run has its task in that state, with no status

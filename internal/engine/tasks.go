@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/parley-a2a/parley/a2a"
@@ -9,15 +10,27 @@ import (
 )
 
 // Get returns one of the scope's tasks.
-func (e *Engine) Get(ctx context.Context, scope store.Scope, id string) (*a2a.Task, error) {
+func (e *Engine) Get(ctx context.Context, scope store.Scope, id string) (task *a2a.Task, err error) {
+	err = e.look(ctx, scope, id, func(s *state) { task = s.fold.Task() })
+	return task, err
+}
+
+// Saved returns the agent's private state in one of the scope's tasks.
+func (e *Engine) Saved(ctx context.Context, scope store.Scope, id string) (saved []byte, err error) {
+	err = e.look(ctx, scope, id, func(s *state) { saved = slices.Clone(s.saved) })
+	return saved, err
+}
+
+func (e *Engine) look(ctx context.Context, scope store.Scope, id string, read func(*state)) error {
 	f, err := e.open(ctx, scope, id)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer f.release()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.state.fold.Task(), nil
+	read(f.state)
+	return nil
 }
 
 // StoreNew stores the scope's tasks whose first write is being put off, so that a
