@@ -196,7 +196,7 @@ func (c *chat) settle(task *a2a.Task, reply *a2a.Message) {
 		c.taskID, c.waiting = task.GetId(), task
 	}
 	if task != nil && state != a2a.StateCompleted && state != a2a.StateInputRequired {
-		c.app.notef("[%s]", stateName(state))
+		c.app.notef("[%s]", a2a.StateName(state))
 	}
 }
 

@@ -28,12 +28,13 @@ func TestAPIKey(t *testing.T) {
 func TestBasic(t *testing.T) {
 	t.Parallel()
 	target, _ := url.Parse(withDemo(t).env["A2ACLI_AGENT_CARD"])
+	forward := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", target.Host }}
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if user, password, _ := r.BasicAuth(); user != "alice" || password != "p:w" {
 			http.Error(w, "who?", http.StatusUnauthorized)
 			return
 		}
-		httputil.NewSingleHostReverseProxy(target).ServeHTTP(w, r)
+		forward.ServeHTTP(w, r)
 	}))
 	defer proxy.Close()
 	run(t, "send", "x", "-a", proxy.URL).want(t, exitAuth, codeCredentialsMissing)

@@ -37,7 +37,7 @@ func (a *app) taskDownloadCommand() *cobra.Command {
 			return err
 		}
 		if state := task.GetStatus().GetState(); state != a2a.StateCompleted {
-			a.notef("Warning: the task is %s, so its artifacts may be incomplete", stateName(state))
+			a.notef("Warning: the task is %s, so its artifacts may be incomplete", a2a.StateName(state))
 		}
 		files, err := saveArtifacts(*dir, task.GetArtifacts())
 		if err != nil {

@@ -48,7 +48,7 @@ func (p *progress) draw(screen *os.File) {
 		}
 		state, status := "waiting", p.status.Load()
 		if status != nil {
-			state = stateName(status.GetState())
+			state = a2a.StateName(status.GetState())
 		}
 		line := fmt.Sprintf("%c %s %v %.200s", frames[frame%len(frames)], state, time.Since(start).Truncate(time.Second), a2a.TextOf(status.GetMessage().GetParts()))
 		columns, _, _ := term.GetSize(descriptor(screen))

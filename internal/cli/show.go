@@ -13,11 +13,6 @@ import (
 	"github.com/parley-a2a/parley/internal/jsonwire"
 )
 
-// stateName returns a state as v0.3 and people spell it: "input-required".
-func stateName(state a2a.State) string {
-	return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(state.String(), "TASK_STATE_")), "_", "-")
-}
-
 func (a *app) showResponse(response *a2av1.SendMessageResponse) error {
 	switch {
 	case a.output == jsonOutput:
@@ -66,7 +61,7 @@ func (a *app) showTaskText(task *a2a.Task, history bool) {
 func (a *app) showSummary(task *a2a.Task) {
 	a.line("Task ID", task.GetId())
 	a.line("Context ID", task.GetContextId())
-	a.line("State", stateName(task.GetStatus().GetState()))
+	a.line("State", a2a.StateName(task.GetStatus().GetState()))
 	if at := task.GetStatus().GetTimestamp(); a.verbose && at != nil {
 		a.line("Updated", at.AsTime().Format(time.RFC3339))
 	}
@@ -82,9 +77,9 @@ func (a *app) showResume(task *a2a.Task) {
 func (a *app) warnOfState(task *a2a.Task) {
 	switch state := task.GetStatus().GetState(); {
 	case state == a2a.StateFailed, state == a2a.StateRejected:
-		a.notef("Warning: the task ended as %s", stateName(state))
+		a.notef("Warning: the task ended as %s", a2a.StateName(state))
 	case a2a.Interrupted(state):
-		a.notef("Warning: the task is paused: %s", stateName(state))
+		a.notef("Warning: the task is paused: %s", a2a.StateName(state))
 	}
 }
 

@@ -91,7 +91,7 @@ func (v *liveView) showStatus(status *a2av1.TaskStatus) {
 	// The state that ends a stream is in its summary.
 	if v.labels && state != before.GetState() && !a2a.Terminal(state) && state != a2a.StateInputRequired {
 		v.endText()
-		v.app.line("State", stateName(state))
+		v.app.line("State", a2a.StateName(state))
 	}
 	if message := status.GetMessage(); message != nil && !proto.Equal(message, before.GetMessage()) {
 		v.showMessage(message)

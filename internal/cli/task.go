@@ -143,7 +143,7 @@ var states = []a2a.State{
 
 func stateNames() (names []string) {
 	for _, state := range states {
-		names = append(names, stateName(state))
+		names = append(names, a2a.StateName(state))
 	}
 	return names
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/parley-a2a/parley"
 	"github.com/parley-a2a/parley/a2a"
@@ -15,19 +16,20 @@ type mirror struct {
 	turn *parley.Turn
 	link link
 
-	status  *a2av1.TaskStatus // the latest
-	reply   *a2a.Message      // an answer without a task
-	working bool              // the front's task has been started
+	status   *a2av1.TaskStatus // the latest
+	metadata *structpb.Struct  // the latest that was copied
+	reply    *a2a.Message      // an answer without a task
+	working  bool              // the front's task has been started
 }
 
 func (m *mirror) apply(event *a2a.Event) error {
 	switch payload := event.GetPayload().(type) {
 	case *a2av1.StreamResponse_Task:
 		m.name(payload.Task.GetId(), payload.Task.GetContextId())
-		return cmp.Or(m.start(), m.catchUp(payload.Task), m.setStatus(payload.Task.GetStatus()))
+		return cmp.Or(m.start(), m.setMetadata(payload.Task.GetMetadata()), m.catchUp(payload.Task), m.setStatus(payload.Task.GetStatus()))
 	case *a2av1.StreamResponse_StatusUpdate:
 		m.name(payload.StatusUpdate.GetTaskId(), payload.StatusUpdate.GetContextId())
-		return m.setStatus(payload.StatusUpdate.GetStatus())
+		return cmp.Or(m.setMetadata(payload.StatusUpdate.GetMetadata()), m.setStatus(payload.StatusUpdate.GetStatus()))
 	case *a2av1.StreamResponse_ArtifactUpdate:
 		m.name(payload.ArtifactUpdate.GetTaskId(), payload.ArtifactUpdate.GetContextId())
 		return m.write(payload.ArtifactUpdate)
@@ -42,7 +44,7 @@ func (m *mirror) apply(event *a2a.Event) error {
 
 func (m *mirror) name(taskID, contextID string) {
 	if m.link.TaskID == "" {
-		m.link = link{taskID, contextID}
+		m.link = link{TaskID: taskID, ContextID: contextID}
 		m.link.save(m.turn)
 	}
 }
@@ -84,6 +86,14 @@ func (m *mirror) catchUp(task *a2a.Task) error {
 	return nil
 }
 
+func (m *mirror) setMetadata(metadata *structpb.Struct) error {
+	if len(metadata.GetFields()) == 0 || proto.Equal(metadata, m.metadata) {
+		return nil
+	}
+	m.metadata, m.working = metadata, true
+	return m.turn.SetMetadata(metadata)
+}
+
 // setStatus passes on progress. Any other status counts only if it is the last.
 func (m *mirror) setStatus(status *a2av1.TaskStatus) error {
 	before := m.status
@@ -104,7 +114,8 @@ func (m *mirror) end() error {
 		return m.turn.Reply(m.reply.GetParts()...)
 	case a2a.Terminal(state):
 		// A message that came meanwhile starts another turn, which needs a new task.
-		link{ContextID: m.link.ContextID}.save(m.turn)
+		m.link.Ended = true
+		m.link.save(m.turn)
 	case !a2a.Interrupted(state):
 		return m.turn.Fail("The upstream agent stopped without finishing its task.")
 	}

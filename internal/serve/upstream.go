@@ -64,6 +64,16 @@ func (u *upstream) Options() []parley.AgentOption { return u.options }
 type link struct {
 	TaskID    string `json:"task"`
 	ContextID string `json:"context"`
+	// Ended means that the task takes no more messages.
+	Ended bool `json:"ended,omitzero"`
+}
+
+// open returns the link without a task that has ended.
+func (l link) open() link {
+	if l.Ended {
+		return link{ContextID: l.ContextID}
+	}
+	return l
 }
 
 func linkIn(saved []byte) (l link) {
@@ -77,7 +87,11 @@ func (l link) save(t *parley.Turn) {
 }
 
 func (u *upstream) Run(ctx context.Context, t *parley.Turn) error {
-	m := &mirror{turn: t, link: linkIn(t.Saved())}
+	m := &mirror{turn: t, link: linkIn(t.Saved()).open()}
+	req, err := u.request(ctx, t, m.link)
+	if err != nil {
+		return err
+	}
 
 	// A cancel must wait for the upstream to name its task, or that would run on.
 	var named atomic.Bool
@@ -94,7 +108,7 @@ func (u *upstream) Run(ctx context.Context, t *parley.Turn) error {
 
 	asked := slices.DeleteFunc(slices.Clone(t.Extensions()), func(uri string) bool { return !slices.Contains(u.passed, uri) })
 	var lost, refused error
-	for event, err := range u.client.SendStreamingMessage(calling, u.request(t, m.link), client.Extensions(asked...)) {
+	for event, err := range u.client.SendStreamingMessage(calling, req, client.Extensions(asked...)) {
 		if lost = err; err != nil {
 			break
 		}
@@ -130,18 +144,35 @@ func reasonFor(err error) string {
 	return "The upstream agent failed: " + refusal.Error()
 }
 
-func (u *upstream) request(t *parley.Turn, to link) *a2av1.SendMessageRequest {
+func (u *upstream) request(ctx context.Context, t *parley.Turn, to link) (req *a2av1.SendMessageRequest, err error) {
 	message := shallow.Copy(t.Message())
 	message.TaskId, message.ContextId = to.TaskID, cmp.Or(to.ContextID, contextFor(t))
 	message.Parts = partsOf(message, ca2a.From(t))
-	message.ReferenceTaskIds = nil // The upstream knows its tasks by other ids.
-	req := &a2av1.SendMessageRequest{Message: message, Metadata: t.Request().GetMetadata()}
+	if message.ReferenceTaskIds, err = referencesOf(ctx, t); err != nil {
+		return nil, err
+	}
+	req = &a2av1.SendMessageRequest{Message: message, Metadata: t.Request().GetMetadata()}
 	// Without a stream, only an early answer names the task in time for a cancel.
 	early := to.TaskID == "" && !u.client.Card().GetCapabilities().GetStreaming()
 	if modes := t.Request().GetConfiguration().GetAcceptedOutputModes(); len(modes) > 0 || early {
 		req.Configuration = &a2av1.SendMessageConfiguration{AcceptedOutputModes: modes, ReturnImmediately: early}
 	}
-	return req
+	return req, nil
+}
+
+// referencesOf returns the upstream's ids for the tasks that the message refers to.
+// Any other id is left out: to the upstream, it could name another caller's task.
+func referencesOf(ctx context.Context, t *parley.Turn) (ids []string, err error) {
+	for _, id := range t.Message().GetReferenceTaskIds() {
+		saved, err := t.SavedOf(ctx, id)
+		if err != nil && !errors.Is(err, a2a.ErrTaskNotFound) {
+			return nil, err
+		}
+		if theirs := linkIn(saved).TaskID; theirs != "" {
+			ids = append(ids, theirs)
+		}
+	}
+	return ids, nil
 }
 
 // contextFor returns the upstream's id for a context, in the form of a UUID. To
@@ -154,7 +185,7 @@ func contextFor(t *parley.Turn) string {
 
 // Cancel passes on the cancel of a task that was waiting for its caller.
 func (u *upstream) Cancel(ctx context.Context, _ *a2a.Task, saved []byte) {
-	u.cancel(ctx, linkIn(saved), slog.Default())
+	u.cancel(ctx, linkIn(saved).open(), slog.Default())
 }
 
 func (u *upstream) cancel(ctx context.Context, task link, logger *slog.Logger) {

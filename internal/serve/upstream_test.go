@@ -2,14 +2,19 @@ package serve_test
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/parley-a2a/parley"
 	"github.com/parley-a2a/parley/a2a"
@@ -102,10 +107,44 @@ func TestUpstreamKeepsCallersApart(t *testing.T) {
 	}
 }
 
+func TestUpstreamGetsItsOwnIDsAsReferences(t *testing.T) {
+	t.Parallel()
+	upstream := listen(t, &parley.Card{Name: "references"}, parley.AgentFunc(func(_ context.Context, turn *parley.Turn) error {
+		if references := turn.Message().GetReferenceTaskIds(); len(references) > 0 {
+			return turn.WriteText(strings.Join(references, " "))
+		}
+		return turn.WriteText(turn.TaskID())
+	}))
+	front := frontOf(t, dial(t, upstream), parley.WithSetting("api-keys", "alice:the-key-of-alice,bob:the-key-of-robert"))
+	alice := dial(t, front, client.WithAPIKey("the-key-of-alice"))
+	hers, his := send(t, alice, a2a.Text("")), send(t, dial(t, front, client.WithAPIKey("the-key-of-robert")), a2a.Text(""))
+	req := client.NewRequest(a2a.Text(""))
+	req.Message.ReferenceTaskIds = []string{his.GetId(), answerOf(his), hers.GetId(), "", "unknown\x00"}
+	wantTask(t, must(alice.SendMessage(t.Context(), req)).GetTask(), a2a.StateCompleted, answerOf(hers))
+}
+
+func TestUpstreamMetadataIsCopied(t *testing.T) {
+	t.Parallel()
+	agent := parley.AgentFunc(func(_ context.Context, turn *parley.Turn) error {
+		return errors.Join(
+			turn.SetMetadata(must(structpb.NewStruct(map[string]any{"model": "small", "tokens": 1}))),
+			turn.SetMetadata(must(structpb.NewStruct(map[string]any{"tokens": 2}))))
+	})
+	for _, streaming := range []bool{true, false} {
+		card := &parley.Card{Name: "metadata", Capabilities: &a2av1.AgentCapabilities{Streaming: &streaming}}
+		c := dial(t, frontOf(t, dial(t, listen(t, card, agent))))
+		got := get(t, c, send(t, c, a2a.Text("")).GetId()).GetMetadata().AsMap()
+		if !maps.Equal(got, map[string]any{"model": "small", "tokens": 2.0}) {
+			t.Errorf("with streaming %t the metadata is %v", streaming, got)
+		}
+	}
+}
+
 func TestUpstreamDies(t *testing.T) {
 	t.Parallel()
 	var dead atomic.Bool
-	forward := httputil.NewSingleHostReverseProxy(must(url.Parse(listen(t, demo.Card(), demo.Agent).URL())))
+	target := must(url.Parse(listen(t, demo.Card(), demo.Agent).URL())).Host
+	forward := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", target }}
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if dead.Load() { // It keeps its port, which another test could otherwise take.
 			panic(http.ErrAbortHandler)
