@@ -8,7 +8,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -140,7 +139,7 @@ func parseOffer(value any) (offer, error) {
 }
 
 func (p *Attesting) offer(ctx context.Context, key *ecdh.PublicKey, nonce string) (*offer, error) {
-	name := hex.EncodeToString(key.Bytes())
+	name := channelName(key)
 	a := Attestation{Platform: string(Software), Measurement: "software-only-no-hardware-guarantee", PublicKey: name, Nonce: nonce}
 	if p.Attest != nil {
 		if err := p.Attest(ctx, &a); err != nil {

@@ -13,7 +13,6 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -42,20 +41,6 @@ type Caller struct {
 	AllowPlaintext bool
 
 	limit []string // if not nil, the effective scope of the turn that is calling
-}
-
-// Caller returns the caller with which an agent calls the next one under the
-// [Authority.Onward] credential. key is that credential's subject. The next
-// record links to this hop's, and what the agent asks for or grants must be
-// within this hop's effective scope.
-func (a *Authority) Caller(key ed25519.PrivateKey) (Caller, error) {
-	if a == nil || a.Onward == nil || a.Onward.Subject != PublicKey(key) {
-		return Caller{}, refuse(codeBrokenLink, "the caller delegated nothing to this agent's key")
-	}
-	return Caller{
-		Chain: append(slices.Clip(a.Chain), *a.Onward), Key: key,
-		ParentRecordHash: a.Record.Hash, limit: append([]string{}, a.Scope...),
-	}, nil
 }
 
 // Post sends the request to the profile's own task endpoint below baseURL, for

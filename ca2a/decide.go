@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/ecdh"
 	"crypto/ed25519"
-	"encoding/hex"
 	"errors"
 	"slices"
 	"strings"
@@ -40,25 +39,9 @@ type Callee struct {
 	// Key, if not nil, signs the records.
 	Key ed25519.PrivateKey
 	// ChannelKey is the X25519 key to which callers seal. Replicas must have the
-	// same one. Nil means one that they share through the store.
+	// same one. Nil means one that they share through the store, where whoever
+	// reads it can open the payloads; an agent that attests must not leave it nil.
 	ChannelKey *ecdh.PrivateKey
-}
-
-// An Authority is what a verified message may do.
-type Authority struct {
-	Chain Chain `json:"chain"`
-	// Capability is the one that the caller asked for and was granted.
-	Capability string `json:"capability"`
-	// Scope is the effective scope: what both the chain and the policy allow.
-	Scope []string `json:"scope"`
-	// Record is this hop's provenance. It holds the caller's key and assurance.
-	Record Record `json:"record"`
-	// Payload is the opened sealed payload, or nil. The caller's proof covers
-	// it; it does not cover the message's parts.
-	Payload []byte `json:"payload,omitzero"`
-	// Onward is the credential that the caller issued for this agent's own
-	// calls, or nil. It is a valid next hop of Chain.
-	Onward *Credential `json:"onward,omitzero"`
 }
 
 // A guard is a running Callee.
@@ -89,7 +72,8 @@ func (g *guard) decide(ctx context.Context, r *Request, attempt string) (*Author
 	if refusal != nil {
 		return nil, g.deny(ctx, authority, refusal)
 	}
-	if err := g.open(r, authority); err != nil {
+	var err error
+	if authority.Payload, err = r.open(g.ChannelKey); err != nil {
 		return nil, err
 	}
 	if err := g.keep(ctx, &authority.Record, r.Capability); err != nil {
@@ -130,7 +114,7 @@ func (g *guard) verifyProof(ctx context.Context, r *Request, now time.Time, atte
 
 // isSigned reports whether the chain's holder signed the request for this agent.
 func (g *guard) isSigned(r *Request) bool {
-	audience := hex.EncodeToString(g.ChannelKey.PublicKey().Bytes())
+	audience := channelName(g.ChannelKey.PublicKey())
 	return r.proof != nil && verify(r.Chain.leaf().Subject, r.proven(audience, r.proof.Challenge), r.proof.Signature)
 }
 
@@ -173,15 +157,4 @@ func (g *guard) keep(ctx context.Context, record *Record, granted string) error 
 		return err
 	}
 	return g.OnRecord(ctx, *record)
-}
-
-func (g *guard) open(r *Request, a *Authority) error {
-	if r.sealed == nil {
-		return nil
-	}
-	plaintext, err := unseal(g.ChannelKey, r.sealed)
-	if err == nil {
-		a.Payload, err = r.unbind(plaintext)
-	}
-	return err
 }

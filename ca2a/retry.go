@@ -25,11 +25,11 @@ func (g *guard) essence(ctx context.Context, req *a2av1.SendMessageRequest) *a2a
 	if r == nil || r.Chain.rootFault(0, g.Trust) != nil || !g.isSigned(r) {
 		return req
 	}
-	var opened Authority
-	if g.open(r, &opened) != nil {
+	payload, err := r.open(g.ChannelKey)
+	if err != nil {
 		return req
 	}
-	asked := []any{r.Chain, r.Capability, r.ParentRecordHash, opened.Payload != nil, hashHex(opened.Payload)}
+	asked := []any{r.Chain, r.Capability, r.ParentRecordHash, payload != nil, hashHex(payload)}
 	if r.onward != nil {
 		asked = append(asked, r.onward.Subject, sorted(r.onward.Scope))
 	}
@@ -39,7 +39,8 @@ func (g *guard) essence(ctx context.Context, req *a2av1.SendMessageRequest) *a2a
 	}
 	message := proto.CloneOf(req.GetMessage())
 	message.Metadata = withoutOurs(message.GetMetadata())
-	// The digest is keyed, or a sender could write it itself and need no proof.
+	// The digest is keyed, or a sender could write it itself and need no proof,
+	// and a reader of the store could test guesses at the payload.
 	message.Metadata.Fields[keyProof] = structpb.NewStringValue(g.challenger.seal("asked " + hashHex(data)))
 	return &a2av1.SendMessageRequest{Message: message, Metadata: withoutOurs(req.GetMetadata())}
 }

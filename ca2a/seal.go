@@ -6,6 +6,7 @@ import (
 	"crypto/ecdh"
 	"crypto/hkdf"
 	"crypto/sha256"
+	"encoding/hex"
 	"slices"
 
 	"golang.org/x/crypto/chacha20poly1305"
@@ -17,6 +18,9 @@ const (
 	sealNonceAt    = 1 + channelKeySize
 	sealTextAt     = sealNonceAt + chacha20poly1305.NonceSize
 )
+
+// channelName returns a channel key as offers and proofs write it.
+func channelName(key *ecdh.PublicKey) string { return hex.EncodeToString(key.Bytes()) }
 
 // seal encrypts to a recipient. The ephemeral key and the nonce must be fresh.
 func seal(recipient *ecdh.PublicKey, ephemeral *ecdh.PrivateKey, nonce, plaintext []byte) ([]byte, error) {
@@ -71,7 +75,15 @@ func (r *Request) payloadHeader() []byte {
 	return []byte(boundPrefix + r.Chain.leaf().Subject + hashHex([]byte(r.RecordID)))
 }
 
-func (r *Request) unbind(plaintext []byte) ([]byte, error) {
+// open returns the request's payload, or nil if it has none.
+func (r *Request) open(recipient *ecdh.PrivateKey) ([]byte, error) {
+	if r.sealed == nil {
+		return nil, nil
+	}
+	plaintext, err := unseal(recipient, r.sealed)
+	if err != nil {
+		return nil, err
+	}
 	payload, ours := bytes.CutPrefix(plaintext, r.payloadHeader())
 	if !ours && bytes.HasPrefix(plaintext, []byte(boundPrefix)) {
 		return nil, refuse(codeSealed, "the payload was sealed for another request")

@@ -4,11 +4,11 @@ import (
 	"context"
 	"crypto/ecdh"
 	"crypto/ed25519"
+	"crypto/hkdf"
+	"crypto/sha256"
 	"net/http"
 	"slices"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/parley-a2a/parley"
 	"github.com/parley-a2a/parley/a2a"
@@ -38,20 +38,6 @@ func Enforce(callee Callee) parley.AgentOption {
 	})
 }
 
-// From returns what the message that started a turn may do. It returns nil if
-// the message is plain or the server does not enforce the profile.
-func From(turn *parley.Turn) *Authority { return FromMessage(turn, turn.Message()) }
-
-// FromMessage is [From] for a message that [parley.Turn.Receive] returned. Each
-// message has an authority of its own, which may be another holder's, or none.
-func FromMessage(turn *parley.Turn, message *a2a.Message) *Authority {
-	authority := new(Authority)
-	if json.Unmarshal(turn.NoteOn(message, URI), authority) != nil {
-		return nil
-	}
-	return authority
-}
-
 func (c *Callee) check() error {
 	for _, root := range c.Trust.Roots {
 		if !isKey(root) {
@@ -65,20 +51,19 @@ func (c *Callee) check() error {
 		return refuse(codeConfig, "the key is not an Ed25519 private key")
 	case c.ChannelKey != nil && c.ChannelKey.Curve() != ecdh.X25519():
 		return refuse(codeConfig, "the channel key is not an X25519 key")
+	case c.ChannelKey == nil && c.Attesting.Attest != nil:
+		return refuse(codeConfig, "an agent that attests needs a ChannelKey: its evidence must not vouch for a key that is in the store")
 	}
 	return c.Attesting.check()
 }
 
-// start agrees on the secrets with the agent's other replicas.
+// start agrees on the channel key with the agent's other replicas. It is the only
+// secret, so the store holds none if the key is given.
 func (g *guard) start(ctx context.Context, remember parley.Remember) (err error) {
 	if g.remember != nil {
 		return refuse(codeConfig, "each agent of each server needs an Enforce of its own")
 	}
 	if err := g.check(); err != nil {
-		return err
-	}
-	const secretSize = 32
-	if g.challenger, _, err = remember(ctx, "challenge secret", randomBytes(secretSize), 0); err != nil {
 		return err
 	}
 	if g.ChannelKey == nil {
@@ -90,8 +75,10 @@ func (g *guard) start(ctx context.Context, remember parley.Remember) (err error)
 			return err
 		}
 	}
+	g.challenger, err = hkdf.Key(sha256.New, g.ChannelKey.Bytes(), nil, "parley-ca2a-challenge-v1", sha256.Size)
 	g.remember = remember
-	return nil
+	channelKeys.Store(channelName(g.ChannelKey.PublicKey()), g.ChannelKey)
+	return err
 }
 
 func (g *guard) admit(ctx context.Context, req *parley.Request) ([]byte, error) {
@@ -109,5 +96,5 @@ func (g *guard) admit(ctx context.Context, req *parley.Request) ([]byte, error) 
 	if err != nil {
 		return nil, overA2A(err)
 	}
-	return json.Marshal(authority)
+	return g.note(authority, request)
 }

@@ -41,7 +41,12 @@ func holder() Caller { return Caller{Chain: chainOf(4), Key: hopKey(4), Capabili
 
 func start(t *testing.T, callee Callee, opts ...parley.Option) (*parley.Server, error) {
 	t.Helper()
-	server, err := parley.Listen(&parley.Card{Name: "reporter"}, reporter, append([]parley.Option{
+	return startAgent(t, reporter, callee, opts...)
+}
+
+func startAgent(t *testing.T, agent parley.Agent, callee Callee, opts ...parley.Option) (*parley.Server, error) {
+	t.Helper()
+	server, err := parley.Listen(&parley.Card{Name: "reporter"}, agent, append([]parley.Option{
 		Enforce(callee), parley.WithEnv(func(string) string { return "" }), parley.WithLogger(slog.New(slog.DiscardHandler)),
 		parley.WithSetting("store", "memory"), parley.WithSetting("http-port", "0"), parley.WithSetting("grpc-port", "0"),
 	}, opts...)...)
@@ -207,6 +212,7 @@ func TestBadSettings(t *testing.T) {
 	for _, callee := range []Callee{
 		{Trust: Trust{AnyRoot: true}}, {Trust: Trust{Roots: []string{"root"}}}, {Key: []byte("short")},
 		{Attesting: Attesting{Require: Hardware}}, {Attesting: Attesting{Require: "any"}}, {Attesting: Attesting{Verifier: notary{}}},
+		{Attesting: Attesting{Attest: notary{}.attest}},
 	} {
 		_, err := start(t, callee)
 		wantVerdict(t, err, codeConfig)
@@ -319,6 +325,7 @@ func TestAttestation(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			for _, calleeJudges := range []bool{true, false} {
 				callee, caller := reader(), holder()
+				callee.ChannelKey = newChannelKey()
 				if callee.Attesting, caller.Attesting = (Attesting{Attest: test.attest}), test.judge; calleeJudges {
 					callee.Attesting, caller.Attesting = caller.Attesting, callee.Attesting
 				}
