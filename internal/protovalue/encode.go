@@ -6,9 +6,7 @@ import (
 	"encoding/base64"
 	"math"
 	"strconv"
-	"strings"
 
-	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/structpb"
@@ -19,20 +17,15 @@ import (
 // Encode returns the ProtoJSON of m. The result shares no memory that m can change.
 func Encode(m proto.Message) (*structpb.Value, error) { return encodeMessage(m.ProtoReflect(), 0) }
 
-// isWellKnown reports whether a message may have a JSON form of its own, which is
-// left to protojson.
-func isWellKnown(m protoreflect.MessageDescriptor) bool {
-	return strings.HasPrefix(string(m.FullName()), "google.protobuf.")
-}
-
 func encodeMessage(m protoreflect.Message, depth int) (*structpb.Value, error) {
 	if depth >= jsonwire.MaxDepth {
 		return nil, jsonwire.Errorf("nesting is deeper than %d levels", jsonwire.MaxDepth)
 	}
-	if isWellKnown(m.Descriptor()) {
+	descriptor := m.Descriptor()
+	if hasOwnForm(descriptor) {
 		return encodeWellKnown(m.Interface())
 	}
-	members, fields := map[string]*structpb.Value{}, m.Descriptor().Fields()
+	members, fields := map[string]*structpb.Value{}, descriptor.Fields()
 	for i := range fields.Len() {
 		f := fields.Get(i)
 		if !m.Has(f) {
@@ -76,18 +69,10 @@ func newNumber(n float64) *structpb.Value {
 	return &v.value
 }
 
-func encodeWellKnown(m proto.Message) (*structpb.Value, error) {
-	text, err := protojson.Marshal(m)
-	if err != nil {
-		return nil, jsonwire.Errorf("has no JSON form: %v", err)
-	}
-	d := jsonwire.NewDecoder(text)
-	defer d.Release()
-	return d.Value()
-}
-
 func encodeField(f protoreflect.FieldDescriptor, v protoreflect.Value, depth int) (_ *structpb.Value, err error) {
 	switch {
+	case f.Cardinality() != protoreflect.Repeated:
+		return encodeValue(f, v, depth)
 	case f.IsMap():
 		members := make(map[string]*structpb.Value, v.Map().Len())
 		for key, entry := range v.Map().Range {
@@ -96,7 +81,7 @@ func encodeField(f protoreflect.FieldDescriptor, v protoreflect.Value, depth int
 			}
 		}
 		return newObject(members), nil
-	case f.IsList():
+	default:
 		list := v.List()
 		elements := make([]*structpb.Value, list.Len())
 		for i := range elements {
@@ -106,7 +91,6 @@ func encodeField(f protoreflect.FieldDescriptor, v protoreflect.Value, depth int
 		}
 		return structpb.NewListValue(&structpb.ListValue{Values: elements}), nil
 	}
-	return encodeValue(f, v, depth)
 }
 
 func encodeValue(f protoreflect.FieldDescriptor, v protoreflect.Value, depth int) (*structpb.Value, error) {

@@ -42,17 +42,25 @@ func TestAgreesWithProtojson(t *testing.T) {
 }
 
 var mistakes = map[string]string{
-	`[]`:                                `must be an object, not an array`,
-	`{"txet":""}`:                       `txet: is not a field of fixture.common.v1.Everything`,
-	`{"text":1}`:                        `text: must be a string, not 1`,
-	`{"flag":"true"}`:                   `flag: must be true or false, not "true"`,
-	`{"blob":"*"}`:                      `blob: must be base64`,
-	`{"small":1.5}`:                     `small: must be an integer that fits int32, not 1.5`,
-	`{"small":2147483648}`:              `small: must be an integer that fits int32`,
-	`{"unsigned":-1}`:                   `unsigned: must be an integer that fits uint32`,
-	`{"largeUnsigned":"-1"}`:            `largeUnsigned: must be an integer that fits uint64`,
-	`{"large":"9223372036854775808"}`:   `large: must be an integer that fits int64`,
-	`{"large":9007199254740993}`:        `large: is too large to be exact as a JSON number`,
+	`[]`:                              `must be an object, not an array`,
+	`{"txet":""}`:                     `txet: is not a field of fixture.common.v1.Everything`,
+	`{"text":1}`:                      `text: must be a string, not 1`,
+	`{"flag":"true"}`:                 `flag: must be true or false, not "true"`,
+	`{"blob":"*"}`:                    `blob: must be base64`,
+	`{"small":1.5}`:                   `small: must be an integer that fits int32, not 1.5`,
+	`{"small":2147483648}`:            `small: must be an integer that fits int32`,
+	`{"unsigned":-1}`:                 `unsigned: must be an integer that fits uint32`,
+	`{"largeUnsigned":"-1"}`:          `largeUnsigned: must be an integer that fits uint64`,
+	`{"large":"9223372036854775808"}`: `large: must be an integer that fits int64`,
+	`{"large":9007199254740993}`:      `large: is too large to be exact as a JSON number`,
+	`{"wrapped":9007199254740993}`:    `wrapped: is too large to be exact`,
+	`{"any":{"@type":"x/fixture.common.v1.Everything","large":9007199254740993}}`: `any.large: is too large to be exact`,
+	`{"any":{"@type":"x/google.protobuf.Int64Value","value":9007199254740993}}`:   `any.value: is too large to be exact`,
+	`{"any":{"@type":"x/google.protobuf.Duration"}}`:                              `any: must have "@type" and "value" only`,
+	`{"any":{"@type":"x/y"}}`:           `any.@type: must be the URL of a known message`,
+	`{"byNumber":{"1":"","1.0":""}}`:    `is given twice`,
+	`{"object":[]}`:                     `object: must be an object`,
+	`{"empty":{"x":1}}`:                 `empty.x: is not a field`,
 	`{"single":1e39}`:                   `single: must be a number that fits float32`,
 	`{"color":"RED"}`:                   `color: must be one of "COLOR_UNSPECIFIED", "COLOR_RED", not "RED"`,
 	`{"colors":[1,9]}`:                  `colors[1]: must be one of`,
@@ -78,6 +86,25 @@ func TestErrorsNameTheField(t *testing.T) {
 	err := protovalue.Decoder{}.Decode(structpb.NewStructValue(&structpb.Struct{}), &editionv1.Record{})
 	if err == nil || err.Error() != "needed: is required" {
 		t.Errorf("without a required field: %v", err)
+	}
+}
+
+// These are forms that protojson reads, and that the filler does not make.
+func TestRareFormsAgreeWithProtojson(t *testing.T) {
+	t.Parallel()
+	for _, text := range []string{
+		`{"any":{}}`, `{"any":{"@type":"x/google.protobuf.Empty"}}`, `{"any":{"@type":"x/google.protobuf.Empty","value":{}}}`,
+		`{"any":{"@type":"x/google.protobuf.Any","value":{"@type":"x/google.protobuf.Value","value":null}}}`,
+		`{"any":{"@type":"x/fixture.common.v1.Everything","number":1e21,"list":[1,"-2"],"byName":{"a":{},"b":{}}}}`,
+		`{"wrapped":0,"maybe":0,"object":{},"array":[null],"value":null,"nothing":null,"word":null}`,
+		`{"color":"NEW","colors":["NEW",1,-9],"byFlag":{"true":"NEW","false":1},"new":1,"empty":{"new":1}}`,
+		`{"nested":{"parent":{"text":"` + strings.Repeat("long", 1<<20) + `"}}}`,
+	} {
+		v, got, want := new(structpb.Value), &commonv1.Everything{}, &commonv1.Everything{}
+		err := errors.Join(protojson.Unmarshal([]byte(text), v), protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal([]byte(text), want))
+		if err := errors.Join(err, protovalue.Decoder{DiscardUnknown: true}.Decode(v, got)); err != nil || !proto.Equal(got, want) {
+			t.Errorf("%.200s: got %.200v, %v", text, got, err)
+		}
 	}
 }
 
