@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -395,16 +395,13 @@ func TestEndpoints(t *testing.T) {
 	server := must(start(t, reader()))
 	call := func(method, path, body string, status int, text string) []byte {
 		t.Helper()
-		req := must(http.NewRequestWithContext(t.Context(), method, server.URL()+path, strings.NewReader(body)))
+		// Over a socket, the refusal of a large body would race with its upload.
+		req, resp := httptest.NewRequestWithContext(t.Context(), method, server.URL()+path, strings.NewReader(body)), httptest.NewRecorder()
 		req.Header.Set("Idempotency-Key", hashHex([]byte(body)))
-		resp, err := http.DefaultClient.Do(req)
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer resp.Body.Close()
-		got := must(io.ReadAll(resp.Body))
-		if resp.StatusCode != status || !strings.Contains(string(got), text) {
-			t.Errorf("%s %.60s: %d %s", path, body, resp.StatusCode, got)
+		server.ServeHTTP(resp, req)
+		got := resp.Body.Bytes()
+		if resp.Code != status || !strings.Contains(string(got), text) {
+			t.Errorf("%s %.60s: %d %s", path, body, resp.Code, got)
 		}
 		return got
 	}

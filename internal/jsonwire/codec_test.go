@@ -143,18 +143,29 @@ func TestValidateRefusesWhatJSONCannotCarry(t *testing.T) {
 func TestLargeFileIsNotCopied(t *testing.T) {
 	file := bytes.Repeat([]byte{0xfb, 1, 2}, 1<<20)
 	in := &a2av1.Message{Parts: []*a2av1.Part{{Content: &a2av1.Part_Raw{Raw: file}, Filename: "a.bin"}}}
-	var before, after runtime.MemStats
-	var out a2av1.Message
-	runtime.ReadMemStats(&before)
-	text := in.AppendJSON(nil)
-	err := out.UnmarshalJSON(text)
-	runtime.ReadMemStats(&after)
-	if err != nil || !bytes.Equal(out.GetParts()[0].GetRaw(), file) {
-		t.Fatalf("the file changed: %v", err)
+	allocated := func(work func()) int {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		work()
+		runtime.ReadMemStats(&after)
+		return int(after.TotalAlloc - before.TotalAlloc)
 	}
+	var text []byte
+	var out a2av1.Message
+	var err error
+	const slack = 1 << 20
 	// The race detector makes slices.Grow allocate twice.
-	if got, most := after.TotalAlloc-before.TotalAlloc, uint64(2*len(text)+len(file)+1<<20); got > most {
-		t.Errorf("allocated %d bytes, want at most %d", got, most)
+	if got := allocated(func() { text = in.AppendJSON(nil) }); got > 2*len(text)+slack {
+		t.Errorf("encoding allocated %d bytes for %d", got, len(text))
+	}
+	if got := allocated(func() { text = in.AppendJSON(text[:0]) }); got > slack {
+		t.Errorf("encoding into a buffer with room allocated %d bytes", got)
+	}
+	if got := allocated(func() { err = out.UnmarshalJSON(text) }); got > len(file)+slack {
+		t.Errorf("decoding allocated %d bytes for %d", got, len(file))
+	}
+	if err != nil || !bytes.Equal(out.GetParts()[0].GetRaw(), file) {
+		t.Errorf("the file changed: %v", err)
 	}
 }
 

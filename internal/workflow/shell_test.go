@@ -3,12 +3,12 @@
 package workflow
 
 import (
+	"bufio"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
+	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -90,39 +90,39 @@ func (s *shell) contains(text string, want ...string) {
 func (s *shell) run(script string, want ...string)   { s.t.Helper(); s.expect(true, script, want...) }
 func (s *shell) fails(script string, want ...string) { s.t.Helper(); s.expect(false, script, want...) }
 
-// serve starts a script that runs until the test ends, and waits for it to listen.
-func (s *shell) serve(script, port string) {
+var banner = regexp.MustCompile(`is serving .* at http://\S+:(\d+)`)
+
+// serve starts a server that runs until the test ends, and returns the port in its banner.
+func (s *shell) serve(script string) string {
 	s.t.Helper()
 	cmd := s.command(script)
-	cmd.Stdout = s.t.Output()
+	pipe, err := cmd.StdoutPipe()
 	cmd.Stderr = cmd.Stdout
-	if err := cmd.Start(); err != nil {
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
 		s.t.Fatal(err)
 	}
-	ended := make(chan struct{})
-	go func() { _ = cmd.Wait(); close(ended) }()
+	port, ended := make(chan string, 1), make(chan struct{})
 	s.t.Cleanup(func() { <-ended })
-	for {
-		if conn, err := net.Dial("tcp", "127.0.0.1:"+port); err == nil {
-			conn.Close()
-			return
+	go func() {
+		defer close(ended)
+		for lines := bufio.NewScanner(pipe); lines.Scan(); {
+			s.t.Log(lines.Text())
+			if match := banner.FindStringSubmatch(lines.Text()); match != nil {
+				port <- match[1]
+			}
 		}
-		select {
-		case <-ended:
-			s.t.Fatal("the server ended")
-		case <-time.After(100 * time.Millisecond):
-		}
+		_ = cmd.Wait()
+	}()
+	select {
+	case <-ended:
+		s.t.Fatal("the server ended")
+		return ""
+	case found := <-port:
+		return found
 	}
-}
-
-func freePort(t *testing.T) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 }
 
 func (s *shell) read(name string) string {

@@ -11,7 +11,7 @@ import (
 
 var codeBlock = regexp.MustCompile("(?ms)^```(\\w+) ?([^\n]*)\n(.*?)^```$")
 
-// TestTutorial does what docs/tutorial.md says, but on a free port. The words after
+// TestTutorial does what docs/tutorial.md says, on a port that the system picks. The words after
 // a block's language say what it is:
 //
 //	sh                   commands that succeed
@@ -20,21 +20,21 @@ var codeBlock = regexp.MustCompile("(?ms)^```(\\w+) ?([^\n]*)\n(.*?)^```$")
 //	go FILE, proto FILE  the whole of a file
 func TestTutorial(t *testing.T) {
 	t.Parallel()
-	tree, port := newShell(t, root), freePort(t)
+	const usualPort = "41251"
+	tree, port := newShell(t, root), usualPort
 	tree.run("go build -o " + bin + " ./cmd/parley")
-	tutorial := strings.ReplaceAll(tree.read("docs/tutorial.md"), "41251", port)
 
 	sh := newShell(t, t.TempDir())
-	sh.env = append(sh.env, "HTTP_PORT="+port, "GRPC_PORT=0")
+	sh.env = append(sh.env, "HTTP_PORT=0", "GRPC_PORT=0")
 	var output string
-	for _, block := range codeBlock.FindAllStringSubmatch(tutorial, -1) {
-		switch language, label, body := block[1], block[2], block[3]; {
+	for _, block := range codeBlock.FindAllStringSubmatch(tree.read("docs/tutorial.md"), -1) {
+		switch language, label, body := block[1], block[2], strings.ReplaceAll(block[3], usualPort, port); {
 		case language == "text":
 			sh.contains(output, strings.Split(strings.TrimSpace(body), "\n")...)
 		case language != "sh":
 			sh.write(label, body)
 		case label == "serves":
-			sh.serve(body, port)
+			port = sh.serve(body)
 		default:
 			output = sh.expect(label != "fails", body)
 			if _, dir, ok := strings.Cut(body, "\ncd "); ok {
