@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/parley-a2a/parley/a2a"
@@ -26,11 +27,13 @@ import (
 type client struct {
 	tb  testing.TB
 	url string
+	// killed keeps requests from a port that another program may have by now.
+	killed *atomic.Bool
 }
 
 var httpClient = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
 
-func (c client) agent(path string) client { return client{c.tb, c.url + path} }
+func (c client) agent(path string) client { return client{c.tb, c.url + path, c.killed} }
 
 // A refusalError is an error that the server sent.
 type refusalError struct {
@@ -48,6 +51,9 @@ func statusOf(err error) int {
 
 // do makes a request. header holds names and values in turn.
 func (c client) do(ctx context.Context, method, path string, body []byte, header ...string) (io.ReadCloser, error) {
+	if c.killed.Load() {
+		return nil, errors.New("the server was killed")
+	}
 	req := must(http.NewRequestWithContext(ctx, method, c.url+"/a2a/rest/"+path, bytes.NewReader(body)))
 	for pair := range slices.Chunk(append([]string{"A2A-Version", "1.0", "Content-Type", "application/json"}, header...), 2) {
 		if pair[1] != "" {
@@ -225,6 +231,20 @@ func (c client) working(m message) (id string, seen []event, rest *stream) {
 		c.tb.Fatalf("a stream ended after %d events: %v", len(seen), rest.err)
 	}
 	return seen[0].GetTask().Id, seen, rest
+}
+
+// finish reads a stream to its end. It resumes one that the server ends with 503, as
+// it does once a write has been stuck for some seconds.
+func (c client) finish(id string, seen []event, rest *stream) []event {
+	c.tb.Helper()
+	eventually(c.tb, "a stream ends", func() bool {
+		if seen = append(seen, rest.take(-1)...); statusOf(rest.err) != http.StatusServiceUnavailable {
+			return true
+		}
+		rest = c.resume(c.ctx(), id, seen[len(seen)-1].seq)
+		return false
+	})
+	return seen
 }
 
 // await waits for a task's turn to end, and checks how it did.

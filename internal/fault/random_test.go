@@ -129,26 +129,20 @@ type record struct {
 
 // collect reads every task of an agent, whether a client heard of it or not.
 func (a *audit) collect(c client) {
-	eventually(a.t, "no task is at work", func() bool {
-		page, err := c.list(c.ctx(), "status=TASK_STATE_WORKING")
-		return err == nil && page.TotalSize == 0
-	})
+	// A send whose client gave up may still be on its way to the store.
 	var tasks []*a2a.Task
-	for token := ""; ; {
-		page := must(c.list(c.ctx(), "pageSize=100&includeArtifacts=true&pageToken="+token))
-		if tasks, token = append(tasks, page.Tasks...), page.NextPageToken; token == "" {
-			if int(page.TotalSize) != len(tasks) {
-				a.t.Errorf("listed %d tasks with a total of %d", len(tasks), page.TotalSize)
-			}
-			break
+	eventually(a.t, "every task is listed, and none is at work", func() bool {
+		working, err := c.list(c.ctx(), "status=TASK_STATE_WORKING")
+		if err != nil || working.TotalSize > 0 {
+			return false
 		}
-	}
+		var total int
+		tasks, total = c.listAll()
+		return len(tasks) == total && !slices.ContainsFunc(tasks, func(task *a2a.Task) bool { return !turnOver(task.Status) })
+	})
 	for _, task := range tasks {
 		if a2a.Interrupted(task.Status.State) {
 			task = must(c.cancel(c.ctx(), task.Id))
-		}
-		if !a2a.Terminal(task.Status.State) {
-			a.t.Fatalf("a task was left unsettled: %s", task.AppendJSON(nil))
 		}
 		r := &record{task: task, events: c.history(task.Id)}
 		a.checkLog(r)
@@ -157,6 +151,15 @@ func (a *audit) collect(c client) {
 				a.t.Errorf("message %s was taken twice, last by task %s", m.MessageId, task.Id)
 			}
 			a.byMessage[m.MessageId] = r
+		}
+	}
+}
+
+func (c client) listAll() (tasks []*a2a.Task, total int) {
+	for token := ""; ; {
+		page := must(c.list(c.ctx(), "pageSize=100&includeArtifacts=true&pageToken="+token))
+		if tasks, token = append(tasks, page.Tasks...), page.NextPageToken; token == "" {
+			return tasks, int(page.TotalSize)
 		}
 	}
 }

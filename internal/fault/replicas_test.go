@@ -15,6 +15,8 @@ import (
 	"github.com/parley-a2a/parley/internal/pgtest"
 )
 
+const defaultLease = 15 * time.Second
+
 // startPair starts two replicas at once.
 func (d *deployment) startPair() (a, b *server) {
 	a, b = d.launch(), d.launch()
@@ -23,7 +25,7 @@ func (d *deployment) startPair() (a, b *server) {
 
 func TestReplicasShareTasks(t *testing.T) {
 	t.Parallel()
-	d := deploy(t, pgtest.URL(t))
+	d := deploy(t, pgtest.URL(t), "PARLEY_LEASE=1m") // A replica that is only slow keeps its turns.
 	a, b := d.startPair()
 
 	answer := say("answer")
@@ -58,19 +60,21 @@ func TestReplicasShareTasks(t *testing.T) {
 func TestMissedNotifications(t *testing.T) {
 	t.Parallel()
 	store := pgtest.URL(t)
-	a, b := deploy(t, store).startPair()
+	a, b := deploy(t, store, "PARLEY_LEASE=30s").startPair()
 	// The replicas go on listening on a channel that no commit names any more.
 	schema := must(url.Parse(store)).Query().Get("search_path")
 	pgtest.Exec(t, store, fmt.Sprintf(`CREATE OR REPLACE FUNCTION %s.parley_channel(agent bytea) RETURNS text LANGUAGE sql RETURN md5(random()::text)`, schema))
-	id, _, _ := a.working(say("/stream 30 50"))
-	sameEvents(t, b.resume(b.ctx(), id, 0).take(-1), a.history(id))
+	id, _, _ := a.working(say(endless))
+	onB := b.resume(b.ctx(), id, 0)
+	seen := onB.take(1)
+	must(a.cancel(a.ctx(), id))
+	sameEvents(t, append(seen, onB.take(-1)...), a.history(id))
 }
 
 func TestDeadReplicaIsSettledInTime(t *testing.T) {
 	t.Parallel()
 	r := newReceiver(t, func() bool { return false })
-	d := deploy(t, pgtest.URL(t))
-	d.env = d.env[:1] // The promise is made of the default lease.
+	d := deploy(t, pgtest.URL(t), "PARLEY_LEASE=") // The promise is made of the default lease.
 	a, b := d.startPair()
 	m := say(endless)
 	m.webhook = r.URL + "/hook"
@@ -87,7 +91,7 @@ func TestDeadReplicaIsSettledInTime(t *testing.T) {
 func TestPausedReplicaIsFenced(t *testing.T) {
 	t.Parallel()
 	a, b := deploy(t, pgtest.URL(t)).startPair()
-	again := say("/stream 40 50")
+	again := a.held("/stream 40 50")
 	failing, seenFailing, restFailing := a.working(say(endless))
 	rerunning, seenRerunning, restRerunning := a.agent(rerun).working(again)
 	a.signal(syscall.SIGSTOP)
@@ -99,8 +103,8 @@ func TestPausedReplicaIsFenced(t *testing.T) {
 
 	// Its agents wake up and write on. Its clients are told what really happened.
 	a.signal(syscall.SIGCONT)
-	sameEvents(t, append(seenFailing, restFailing.take(-1)...), failed)
-	sameEvents(t, append(seenRerunning, restRerunning.take(-1)...), reran)
+	sameEvents(t, a.finish(failing, seenFailing, restFailing), failed)
+	sameEvents(t, a.agent(rerun).finish(rerunning, seenRerunning, restRerunning), reran)
 	a.signal(syscall.SIGTERM)
 	a.exitCode()
 	sameEvents(t, b.history(failing), failed)
@@ -110,12 +114,12 @@ func TestPausedReplicaIsFenced(t *testing.T) {
 func TestLostDatabase(t *testing.T) {
 	t.Parallel()
 	database := pgtest.Start(t)
-	a, b := deploy(t, database.URL, "PARLEY_LEASE=6s").startPair()
+	a, b := deploy(t, database.URL, "PARLEY_LEASE=").startPair()
 	before, long := a.task(say("before")), say("/stream 40 50")
 	running, _, _ := a.working(long)
 
 	database.Crash()
-	for until := time.Now().Add(7 * time.Second); time.Now().Before(until); time.Sleep(250 * time.Millisecond) {
+	for until := time.Now().Add(defaultLease + time.Second); time.Now().Before(until); time.Sleep(250 * time.Millisecond) {
 		_, sendErr := b.send(b.ctx(), say("meanwhile"))
 		_, getErr := b.get(b.ctx(), before.Id)
 		if statusOf(sendErr) != http.StatusServiceUnavailable || statusOf(getErr) != http.StatusServiceUnavailable {

@@ -31,7 +31,7 @@ func TestTasksAfterKill(t *testing.T) {
 		t.Helper()
 		d := deploy(t, store)
 		s := d.start()
-		keyed, reply, again := say("once"), say("/message"), say("/stream 40 50")
+		keyed, reply, again := say("once"), say("/message"), s.held("/stream 40 50")
 		keyed.key, reply.key = "task", "reply"
 		finished, replied, waiting := s.task(keyed), must(s.send(s.ctx(), reply)), s.task(say("/ask"))
 		running, seen, _ := s.working(say(endless))

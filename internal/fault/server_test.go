@@ -18,6 +18,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -58,9 +59,23 @@ func TestMain(m *testing.M) {
 	journal := must(os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600))
 	agent := parley.AgentFunc(func(ctx context.Context, t *parley.Turn) error {
 		fmt.Fprintln(journal, t.Message().MessageId)
-		return demo.Agent.Run(ctx, t)
+		err := demo.Agent.Run(ctx, t)
+		if strings.HasPrefix(t.Message().MessageId, heldBy(os.Getpid())) {
+			<-ctx.Done()
+		}
+		return err
 	})
 	parley.Main(demo.Card(), agent, parley.WithReplies(), parley.WithAgent(rerun[1:], demo.Card(), agent, parley.WithRerun()))
+}
+
+func heldBy(pid int) string { return fmt.Sprint("held-by-", pid, "-") }
+
+// held is [say] for a turn that this server never ends, however late a fault comes.
+// Any other server does.
+func (s *server) held(text string) message {
+	m := say(text)
+	m.id = heldBy(s.cmd.Process.Pid) + m.id
+	return m
 }
 
 func must[T any](v T, err error) T {
@@ -146,7 +161,7 @@ func (s *server) log() string {
 func (d *deployment) launch() *server {
 	d.tb.Helper()
 	s := &server{cmd: exec.CommandContext(d.tb.Context(), must(os.Executable())), exited: make(chan struct{})}
-	s.tb = d.tb
+	s.tb, s.killed = d.tb, new(atomic.Bool)
 	s.cmd.Env = append([]string{journalVariable + "=" + d.journal, "HTTP_PORT=0", "GRPC_PORT=0", "GORACE=atexit_sleep_ms=0"}, d.env...)
 	s.cmd.Dir, s.cmd.Stdout, s.cmd.Stderr = filepath.Dir(d.journal), s, s
 	s.stdin = must(s.cmd.StdinPipe())
@@ -197,6 +212,7 @@ func (s *server) signal(signal syscall.Signal) {
 }
 
 func (s *server) kill() {
+	s.killed.Store(true)
 	s.signal(syscall.SIGKILL)
 	<-s.exited
 }

@@ -43,7 +43,7 @@ func TestSoak(t *testing.T) {
 	for round := 2; round <= rounds && !t.Failed(); round++ {
 		load.run(*soakLength/time.Duration(rounds), *soakRate)
 		now := s.holdings()
-		for deadline := time.Now().Add(30 * time.Second); now.exceeds(warm) && time.Now().Before(deadline); now = s.holdings() {
+		for deadline := time.Now().Add(patience); now.exceeds(warm) && time.Now().Before(deadline); now = s.holdings() {
 			time.Sleep(250 * time.Millisecond)
 		}
 		if t.Logf("round %d: %d visits; %v", round, load.visits.Load(), now); now.exceeds(warm) {

@@ -185,7 +185,7 @@ func (w worker) follow() (state a2a.State) {
 
 // occupy gives a server a turn that it is about to lose.
 func (w *workload) occupy(s *server, agent string) {
-	m := say("/stream 4 300")
+	m := s.held("/stream 4 300")
 	m.immediate, m.webhook = true, fmt.Sprint(w.receiver.URL, "/", m.id)
 	j := &job{agent: agent, sent: []message{m}}
 	if reply, err := s.agent(agent).send(s.ctx(), m); err == nil {
