@@ -78,7 +78,7 @@ func listQuery(scope store.Scope, req *a2av1.ListTasksRequest, size int) (*store
 	}
 	query := &store.Query{Scope: scope, ContextID: req.ContextId, State: int32(req.Status), Limit: size + 1}
 	if since := req.StatusTimestampAfter; since != nil {
-		query.Since = since.AsTime().Add(time.Microsecond - 1).Truncate(time.Microsecond)
+		query.Since = since.AsTime()
 	}
 	if req.PageToken != "" {
 		place, ok := readPageToken(scope, req.PageToken)

@@ -112,6 +112,9 @@ func parse(url string) (*pgxpool.Config, error) {
 	return config, nil
 }
 
+// cutOffStalled has the database drop a connection that stops reading.
+const cutOffStalled = "SET tcp_user_timeout = '10s'"
+
 // prepare sets up a connection of the pool. Every statement is written for one
 // index, so it is planned once, and never as a scan, which would suit only the
 // empty tables that it may first meet. The TCP timeout cuts off a replica that
@@ -121,7 +124,7 @@ func prepare(ctx context.Context, conn *pgx.Conn) error {
 	defer cancel()
 	_, err := conn.Exec(ctx, `SET plan_cache_mode = force_generic_plan; SET jit = off;
 		SET enable_seqscan = off; SET enable_bitmapscan = off;
-		SET default_transaction_isolation = 'read committed'; SET tcp_user_timeout = '10s';
+		SET default_transaction_isolation = 'read committed'; `+cutOffStalled+`;
 		SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`)
 	if err != nil {
 		return err

@@ -42,7 +42,9 @@ func (s *Store) listen(ctx context.Context, agent string, notice func(id string,
 func listenAWhile(ctx context.Context, conn *pgx.Conn, channel string, notice func(id string, seq int64)) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	if _, err := conn.Exec(ctx, "LISTEN "+pgx.Identifier{channel}.Sanitize()); err != nil {
+	// A listener that stops reading keeps the queue of notices from being emptied,
+	// and once that is full, every commit fails.
+	if _, err := conn.Exec(ctx, cutOffStalled+"; LISTEN "+pgx.Identifier{channel}.Sanitize()); err != nil {
 		return err
 	}
 	for {
