@@ -237,17 +237,19 @@ func (w *world) wantSoon(to string) {
 // Only having failed tells these webhooks from the one beside them.
 func TestRetriesLeavePlacesToTheUntried(t *testing.T) {
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
-		w := newWorld(t, memory.New(), hangsOrAnswers)
-		for i := range 500 {
-			w.say("", "ask", fmt.Sprint("host.test/hangs", i), "1.0")
-		}
-		time.Sleep(maxTimeout)
-		for i := range 20 {
-			time.Sleep(time.Second)
-			w.wantSoon(fmt.Sprint("host.test/well", i))
-		}
-	})
+	for _, format := range []string{"host.test/%s%d", "host.test/%s%d/events"} {
+		synctest.Test(t, func(t *testing.T) {
+			w := newWorld(t, memory.New(), hangsOrAnswers)
+			for i := range 500 {
+				w.say("", "ask", fmt.Sprintf(format, "hangs", i), "1.0")
+			}
+			time.Sleep(maxTimeout)
+			for i := range 15 {
+				time.Sleep(time.Second)
+				w.wantSoon(fmt.Sprintf(format, "well", i))
+			}
+		})
+	}
 }
 
 func TestBusyReceiverIsKeptBusy(t *testing.T) {

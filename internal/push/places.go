@@ -25,7 +25,7 @@ type kinship int
 
 const (
 	samePath    kinship = iota
-	bothFailing         // in the same folder
+	bothFailing         // on the same host
 	sameFolder
 	sameHost
 	sameCaller
@@ -35,7 +35,7 @@ const (
 // weights say how many more places a delivery must leave free for each one that
 // its kin hold. By itself, a path so gets 64 places, a folder 128, a host 256 and
 // a caller 1,024.
-var weights = [kinships]int{samePath: 16, bothFailing: 16, sameFolder: 8, sameHost: 6, sameCaller: 1}
+var weights = [kinships]int{samePath: 16, bothFailing: 8, sameFolder: 8, sameHost: 6, sameCaller: 1}
 
 // places bounds the open requests, and keeps receivers that hang from using them
 // up. No share is fixed: the more places a delivery's kin hold, the more must be
@@ -76,7 +76,7 @@ func (p *places) join(caller string, to *url.URL, failing bool) *place {
 	host, folder := strings.ToLower(to.Host), path.Dir(path.Clean("/"+to.Path))
 	names := []groupName{{samePath, host, to.Path}, {sameFolder, host, folder}, {sameHost, host, ""}, {sameCaller, "", caller}}
 	if failing {
-		names = slices.Insert(names, 1, groupName{bothFailing, host, folder})
+		names = slices.Insert(names, 1, groupName{bothFailing, host, ""})
 	}
 	mine := &place{places: p, failing: failing, kin: make([]*group, len(names)), granted: make(chan struct{}, 1)}
 	p.mu.Lock()
