@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -35,8 +38,10 @@ type Trust struct {
 	Revoked func(Credential) bool
 }
 
-// ParseChain reads a JSON array of credentials. It verifies nothing but their form.
+// ParseChain reads a JSON array of credentials, in UTF-8 or as a byte order mark
+// says. It verifies nothing but their form.
 func ParseChain(data []byte) (Chain, error) {
+	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // What is cut short is no JSON.
 	value, err := decodeIntegers(data)
 	if err != nil {
 		return nil, refuse(codeInvalidCredential, "%v", err)

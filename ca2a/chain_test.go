@@ -12,6 +12,8 @@ import (
 
 	"filippo.io/edwards25519"
 	"github.com/go-json-experiment/json"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
@@ -93,6 +95,14 @@ func TestParseChainRefusesLaxJSON(t *testing.T) {
 	for _, member := range []string{`"depth":0`, `"not_before":9007199254740992`, `"not_before":1e3`, `"not_before":-1`, `"x":"\ud800"`, "\"x\":\"\xff\""} {
 		_, err := ParseChain([]byte("[{" + member + "," + good[2:]))
 		wantVerdict(t, err, codeInvalidCredential)
+	}
+}
+
+func TestParseChainTakesAByteOrderMark(t *testing.T) {
+	t.Parallel()
+	for _, saved := range []encoding.Encoding{unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)} {
+		chain := must(ParseChain(must(saved.NewEncoder().Bytes(must(json.Marshal(chainOf(2)))))))
+		wantVerdict(t, chain.Verify(rootTrust()), "OK")
 	}
 }
 

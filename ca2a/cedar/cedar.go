@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/cedar-policy/cedar-go"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/parley-a2a/parley/ca2a"
 )
@@ -15,6 +17,10 @@ import (
 // context and no entities. If any policy fails to evaluate, the capability is
 // refused: Cedar itself would skip that policy, even a forbid.
 func Policy(source []byte) (ca2a.Policy, error) {
+	source, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), source)
+	if err != nil {
+		return nil, fmt.Errorf("cedar: %w", err)
+	}
 	policies, err := cedar.NewPolicySetFromBytes("policy", source)
 	if err != nil {
 		return nil, fmt.Errorf("cedar: %w", err)

@@ -35,3 +35,10 @@ func TestPolicyRefuses(t *testing.T) {
 		t.Error("a broken policy was accepted")
 	}
 }
+
+func TestPolicyTakesAByteOrderMark(t *testing.T) {
+	t.Parallel()
+	if policy, err := cedar.Policy([]byte("\ufeffpermit (principal, action, resource);\r\n")); err != nil || !policy("read") {
+		t.Errorf("refused: %v", err)
+	}
+}
