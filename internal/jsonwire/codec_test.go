@@ -140,7 +140,7 @@ func TestValidateRefusesWhatJSONCannotCarry(t *testing.T) {
 }
 
 // Not parallel, because it counts the allocations of the whole process.
-func TestLargeFileIsNotCopied(t *testing.T) {
+func TestLargeContentIsNotCopied(t *testing.T) {
 	file := bytes.Repeat([]byte{0xfb, 1, 2}, 1<<20)
 	in := &a2av1.Message{Parts: []*a2av1.Part{{Content: &a2av1.Part_Raw{Raw: file}, Filename: "a.bin"}}}
 	allocated := func(work func()) int {
@@ -166,6 +166,13 @@ func TestLargeFileIsNotCopied(t *testing.T) {
 	}
 	if err != nil || !bytes.Equal(out.GetParts()[0].GetRaw(), file) {
 		t.Errorf("the file changed: %v", err)
+	}
+
+	lines := strings.Repeat("a line of text, with an escape\n", 1<<17)
+	text = jsonwire.AppendString([]byte(`{"messageId":`), lines)
+	text = append(text, '}')
+	if got := allocated(func() { err = out.UnmarshalJSON(text) }); err != nil || out.GetMessageId() != lines || got > len(text)+slack {
+		t.Errorf("decoding text allocated %d bytes for %d: %v", got, len(text), err)
 	}
 }
 

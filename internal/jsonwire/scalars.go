@@ -5,6 +5,7 @@ import (
 	"math"
 	"strconv"
 	"time"
+	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/segmentio/asm/base64"
@@ -23,8 +24,26 @@ func (d *Decoder) text(want string) ([]byte, error) {
 
 // String reads a string.
 func (d *Decoder) String() (string, error) {
-	text, err := d.text("a string")
-	return string(text), err
+	if d.Peek() != '"' {
+		return "", d.mismatch("a string")
+	}
+	return d.ownString()
+}
+
+// ownString is [Decoder.unquoted] for a string to keep, which it allocates once.
+func (d *Decoder) ownString() (string, error) {
+	raw, err := d.Raw()
+	if err != nil {
+		return "", err
+	}
+	if bytes.IndexByte(raw, '\\') < 0 {
+		return string(raw[1 : len(raw)-1]), nil
+	}
+	text, err := jsontext.AppendUnquote(make([]byte, 0, len(raw)), raw)
+	if len(text) < len(raw)/2 { // It would hold on to a buffer that is mostly empty.
+		return string(text), err
+	}
+	return unsafe.String(unsafe.SliceData(text), len(text)), err //nolint:gosec // Nothing else has the buffer.
 }
 
 // Bool reads true or false.

@@ -26,26 +26,42 @@ type cell[Kind, Body any] struct {
 	value structpb.Value
 }
 
+// NewString is structpb's constructor in one allocation.
+func NewString(s string) *structpb.Value {
+	c := new(cell[structpb.Value_StringValue, struct{}])
+	c.value.Kind, c.kind.StringValue = &c.kind, s
+	return &c.value
+}
+
+// NewNumber is [NewString] for a number.
+func NewNumber(f float64) *structpb.Value {
+	c := new(cell[structpb.Value_NumberValue, struct{}])
+	c.value.Kind, c.kind.NumberValue = &c.kind, f
+	return &c.value
+}
+
+// NewObject is [NewString] for an object.
+func NewObject(members map[string]*structpb.Value) *structpb.Value {
+	c := new(cell[structpb.Value_StructValue, structpb.Struct])
+	c.value.Kind, c.kind.StructValue, c.body.Fields = &c.kind, &c.body, members
+	return &c.value
+}
+
 func (d *Decoder) value(depth int) (*structpb.Value, error) {
 	switch kind := d.Peek(); kind {
 	case '"':
-		text, err := d.unquoted()
-		c := new(cell[structpb.Value_StringValue, struct{}])
-		c.value.Kind, c.kind.StringValue = &c.kind, string(text)
-		return &c.value, err
+		text, err := d.ownString()
+		return NewString(text), err
 	case '0':
 		f, err := d.number()
-		c := new(cell[structpb.Value_NumberValue, struct{}])
-		c.value.Kind, c.kind.NumberValue = &c.kind, f
-		return &c.value, err
+		return NewNumber(f), err
 	case 't', 'f':
 		c := new(cell[structpb.Value_BoolValue, struct{}])
 		c.value.Kind, c.kind.BoolValue = &c.kind, kind == 't'
 		return &c.value, d.token()
 	case '{':
-		c := new(cell[structpb.Value_StructValue, structpb.Struct])
-		c.value.Kind, c.kind.StructValue = &c.kind, &c.body
-		return &c.value, d.fields(&c.body, depth)
+		object := NewObject(nil)
+		return object, d.fields(object.GetStructValue(), depth)
 	case '[':
 		c := new(cell[structpb.Value_ListValue, structpb.ListValue])
 		c.value.Kind, c.kind.ListValue = &c.kind, &c.body

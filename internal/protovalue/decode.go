@@ -171,7 +171,7 @@ func spelledKey(name string, key protoreflect.FieldDescriptor) *structpb.Value {
 	if key.Kind() == protoreflect.BoolKind && (name == "true" || name == "false") {
 		return structpb.NewBoolValue(name == "true")
 	}
-	return newString(name)
+	return jsonwire.NewString(name)
 }
 
 // value appends one value of f with its tag, or nothing for one to pass over.

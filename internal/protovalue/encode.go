@@ -37,36 +37,7 @@ func encodeMessage(m protoreflect.Message, depth int) (*structpb.Value, error) {
 		}
 		members[f.JSONName()] = v
 	}
-	return newObject(members), nil
-}
-
-// newObject, newString and newNumber are structpb's constructors in one allocation each.
-func newObject(members map[string]*structpb.Value) *structpb.Value {
-	v := new(struct {
-		value  structpb.Value
-		kind   structpb.Value_StructValue
-		object structpb.Struct
-	})
-	v.value.Kind, v.kind.StructValue, v.object.Fields = &v.kind, &v.object, members
-	return &v.value
-}
-
-func newString(s string) *structpb.Value {
-	v := new(struct {
-		value structpb.Value
-		kind  structpb.Value_StringValue
-	})
-	v.value.Kind, v.kind.StringValue = &v.kind, s
-	return &v.value
-}
-
-func newNumber(n float64) *structpb.Value {
-	v := new(struct {
-		value structpb.Value
-		kind  structpb.Value_NumberValue
-	})
-	v.value.Kind, v.kind.NumberValue = &v.kind, n
-	return &v.value
+	return jsonwire.NewObject(members), nil
 }
 
 func encodeField(f protoreflect.FieldDescriptor, v protoreflect.Value, depth int) (_ *structpb.Value, err error) {
@@ -80,7 +51,7 @@ func encodeField(f protoreflect.FieldDescriptor, v protoreflect.Value, depth int
 				return nil, jsonwire.At(key.String(), err)
 			}
 		}
-		return newObject(members), nil
+		return jsonwire.NewObject(members), nil
 	default:
 		list := v.List()
 		elements := make([]*structpb.Value, list.Len())
@@ -102,37 +73,37 @@ func encodeValue(f protoreflect.FieldDescriptor, v protoreflect.Value, depth int
 			return structpb.NewNullValue(), nil
 		}
 		if known := f.Enum().Values().ByNumber(v.Enum()); known != nil {
-			return newString(string(known.Name())), nil
+			return jsonwire.NewString(string(known.Name())), nil
 		}
-		return newNumber(float64(v.Enum())), nil
+		return jsonwire.NewNumber(float64(v.Enum())), nil
 	case protoreflect.BoolKind:
 		return structpb.NewBoolValue(v.Bool()), nil
 	case protoreflect.BytesKind:
-		return newString(base64.StdEncoding.EncodeToString(v.Bytes())), nil
+		return jsonwire.NewString(base64.StdEncoding.EncodeToString(v.Bytes())), nil
 	case protoreflect.FloatKind, protoreflect.DoubleKind:
 		return encodeFloat(v.Float(), f.Kind()), nil
 	case protoreflect.Int32Kind, protoreflect.Sint32Kind, protoreflect.Sfixed32Kind:
-		return newNumber(float64(v.Int())), nil
+		return jsonwire.NewNumber(float64(v.Int())), nil
 	case protoreflect.Uint32Kind, protoreflect.Fixed32Kind:
-		return newNumber(float64(v.Uint())), nil
+		return jsonwire.NewNumber(float64(v.Uint())), nil
 	default: // strings, and 64-bit integers, which a double cannot hold
-		return newString(v.String()), nil
+		return jsonwire.NewString(v.String()), nil
 	}
 }
 
 func encodeFloat(f float64, kind protoreflect.Kind) *structpb.Value {
 	switch {
 	case math.IsNaN(f):
-		return newString("NaN")
+		return jsonwire.NewString("NaN")
 	case math.IsInf(f, 1):
-		return newString("Infinity")
+		return jsonwire.NewString("Infinity")
 	case math.IsInf(f, -1):
-		return newString("-Infinity")
+		return jsonwire.NewString("-Infinity")
 	case kind == protoreflect.FloatKind:
 		// The double nearest to the float's shortest decimal: 0.1, not 0.10000000149.
 		f, _ = strconv.ParseFloat(strconv.FormatFloat(f, 'g', -1, 32), 64)
 	}
-	return newNumber(f)
+	return jsonwire.NewNumber(f)
 }
 
 func isNull(f protoreflect.FieldDescriptor) bool {

@@ -80,7 +80,7 @@ func (d Decoder) packed(b []byte, v *structpb.Value) ([]byte, error) {
 		}
 		err = jsonwire.At(valueKey, d.Decode(members[valueKey], m))
 	} else {
-		err = d.Decode(newObject(members), m)
+		err = d.Decode(jsonwire.NewObject(members), m)
 	}
 	if err != nil {
 		return nil, err
