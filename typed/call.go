@@ -47,7 +47,7 @@ type TaskError struct {
 }
 
 func (e *TaskError) Error() string {
-	state := strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(e.State.String(), "TASK_STATE_"), "_", " "))
+	state := strings.ReplaceAll(a2a.StateName(e.State), "-", " ")
 	if text := a2a.TextOf(e.Message.GetParts()); text != "" {
 		state += ": " + text
 	}

@@ -42,11 +42,6 @@ func (r *TypeRegistry) FindMessageByName(name protoreflect.FullName) (protorefle
 	return find(name, r.Types.FindMessageByName, protoregistry.GlobalTypes.FindMessageByName)
 }
 
-// FindEnumByName looks an enum up here, then in the global registry.
-func (r *TypeRegistry) FindEnumByName(name protoreflect.FullName) (protoreflect.EnumType, error) {
-	return find(name, r.Types.FindEnumByName, protoregistry.GlobalTypes.FindEnumByName)
-}
-
 func find[K, V any](key K, own, global func(K) (V, error)) (V, error) {
 	v, err := own(key)
 	if errors.Is(err, protoregistry.NotFound) {

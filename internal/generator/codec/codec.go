@@ -87,7 +87,7 @@ func checkMessage(m *protogen.Message) error {
 		if f.Desc.IsMap() && scalarOf(f.Message.Fields[0]).goType != "string" {
 			return shape.Errorf(f.Desc, "the keys of a map must be strings")
 		}
-		if e := element(f).Enum; e != nil && !shape.IsWire(e.Desc) {
+		if e := shape.Element(f).Enum; e != nil && !shape.IsWire(e.Desc) {
 			return shape.Errorf(f.Desc, "the enum %s must be declared under a2a/", e.Desc.FullName())
 		}
 		if !shape.Flattened(f.Desc.ContainingOneof()) {
@@ -102,14 +102,6 @@ func checkMessage(m *protogen.Message) error {
 		}
 	}
 	return nil
-}
-
-// oneofOf returns the oneof that f is declared in. An optional field has none.
-func oneofOf(f *protogen.Field) *protogen.Oneof {
-	if f.Oneof == nil || f.Oneof.Desc.IsSynthetic() {
-		return nil
-	}
-	return f.Oneof
 }
 
 // flattened returns m's oneof with json_flatten, or nil.

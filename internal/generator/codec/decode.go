@@ -109,8 +109,8 @@ func (g file) member(index int, takesNull bool, names ...string) {
 }
 
 func (g file) decodeField(f *protogen.Field) {
-	switch o := oneofOf(f); {
-	case o != nil:
+	switch o := f.Oneof; {
+	case shape.InOneof(f):
 		g.P("if has", o.GoName, ` != "" {`)
 		g.P("return ", g.wire("Conflict"), "(", quoted(string(o.Desc.Name())), ", has", o.GoName, ")")
 		g.P("}")

@@ -48,10 +48,10 @@ func (g file) encodeObject(m *protogen.Message) {
 		g.literal(key(tag.GetKey()) + strconv.Quote(tag.GetValue()))
 	}
 	for _, f := range members(m) {
-		if o := oneofOf(f); o == nil {
+		if !shape.InOneof(f) {
 			g.encodeMember(f)
-		} else if f == o.Fields[0] {
-			g.encodeOneof(o)
+		} else if f == f.Oneof.Fields[0] {
+			g.encodeOneof(f.Oneof)
 		}
 	}
 	g.P("return ", g.wire("CloseObject"), "(b, start)")

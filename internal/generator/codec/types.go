@@ -41,16 +41,8 @@ var (
 
 func scalarOf(f *protogen.Field) valueType { return scalarTypes[f.Desc.Kind()] }
 
-// element returns the field that has the type of f's values.
-func element(f *protogen.Field) *protogen.Field {
-	if f.Desc.IsMap() {
-		return f.Message.Fields[1]
-	}
-	return f
-}
-
 func (g file) typeOf(f *protogen.Field) valueType {
-	f = element(f)
+	f = shape.Element(f)
 	if f.Enum != nil {
 		return valueType{g.QualifiedGoIdent(f.Enum.GoIdent), "$ != 0", "$.AppendJSON(b)", "err = $.DecodeJSON(d)", "$.Validate()"}
 	}
@@ -72,7 +64,7 @@ func (g file) typeOf(f *protogen.Field) valueType {
 
 // goType returns the Go type of f's values.
 func (g file) goType(f *protogen.Field) string {
-	if m := element(f).Message; m != nil {
+	if m := shape.Element(f).Message; m != nil {
 		return "*" + g.QualifiedGoIdent(m.GoIdent)
 	}
 	return g.typeOf(f).goType
@@ -89,7 +81,7 @@ func (g file) code(template, value string) string {
 // isPointer reports whether f is an optional field that Go holds by a pointer to
 // its value.
 func isPointer(f *protogen.Field) bool {
-	return f.Desc.HasPresence() && oneofOf(f) == nil && f.Message == nil && f.Desc.Kind() != protoreflect.BytesKind
+	return f.Desc.HasPresence() && !shape.InOneof(f) && f.Message == nil && f.Desc.Kind() != protoreflect.BytesKind
 }
 
 // isSet returns the condition under which a field outside any oneof is set.

@@ -17,10 +17,10 @@ func (g file) validator(m *protogen.Message) {
 	g.P("func (x *", m.GoIdent, ") Validate() error {")
 	g.emptyIfNil(m)
 	for _, f := range m.Fields {
-		if o := oneofOf(f); o == nil {
+		if !shape.InOneof(f) {
 			g.validateField(f)
-		} else if f == o.Fields[0] {
-			g.validateOneof(o)
+		} else if f == f.Oneof.Fields[0] {
+			g.validateOneof(f.Oneof)
 		}
 	}
 	g.P("return nil")

@@ -77,6 +77,17 @@ func Messages(messages []*protogen.Message) iter.Seq[*protogen.Message] {
 	}
 }
 
+// Element returns the field that has the type of f's values: a map's value, or f.
+func Element(f *protogen.Field) *protogen.Field {
+	if f.Desc.IsMap() {
+		return f.Message.Fields[1]
+	}
+	return f
+}
+
+// InOneof reports whether f is declared in a oneof. An optional field is not.
+func InOneof(f *protogen.Field) bool { return f.Oneof != nil && !f.Oneof.Desc.IsSynthetic() }
+
 // Required reports whether f has the field behavior REQUIRED.
 func Required(f protoreflect.FieldDescriptor) bool {
 	return slices.Contains(Option[[]annotations.FieldBehavior](f, annotations.E_FieldBehavior), annotations.FieldBehavior_REQUIRED)

@@ -235,7 +235,7 @@ func (pl *plan) fieldsAgree(old, v1 *protogen.Field) bool {
 	case a.Kind() != b.Kind(), a.IsList() != b.IsList(), a.IsMap() != b.IsMap(), a.HasOptionalKeyword() != b.HasOptionalKeyword():
 		return false
 	case a.IsMap():
-		return a.MapKey().Kind() == b.MapKey().Kind() && pl.fieldsAgree(element(old), element(v1))
+		return a.MapKey().Kind() == b.MapKey().Kind() && pl.fieldsAgree(shape.Element(old), shape.Element(v1))
 	case old.Message != nil:
 		return pl.messagesAgree(old.Message, v1.Message)
 	case old.Enum != nil:
@@ -270,20 +270,12 @@ func (pl *plan) checkCovered(pair *messagePair) {
 	}
 }
 
-// element returns a map's value, and any other field itself.
-func element(f *protogen.Field) *protogen.Field {
-	if f.Desc.IsMap() {
-		return f.Message.Fields[1]
-	}
-	return f
-}
-
 // typeName spells a field's type much as its proto does.
 func typeName(f *protogen.Field) string {
 	name := f.Desc.Kind().String()
 	switch {
 	case f.Desc.IsMap():
-		return fmt.Sprintf("map<%s, %s>", f.Desc.MapKey().Kind(), typeName(element(f)))
+		return fmt.Sprintf("map<%s, %s>", f.Desc.MapKey().Kind(), typeName(shape.Element(f)))
 	case f.Message != nil:
 		name = string(f.Message.Desc.FullName())
 	case f.Enum != nil:

@@ -7,6 +7,8 @@ import (
 
 	"google.golang.org/protobuf/compiler/protogen"
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/parley-a2a/parley/internal/generator/shape"
 )
 
 // A writer turns a plan into Go. What it writes calls the helpers in
@@ -86,7 +88,7 @@ func (w *writer) toV1(pair *messagePair) {
 func (w *writer) fieldToV1(l link, inlined bool) {
 	call, fallible := w.conversion(l, "ToV1")
 	onlyIfSet := inlined || l.again || l.parent != nil || l.how.GetZeroIsUnset() ||
-		slices.ContainsFunc(l.v1, inOneof) || fallible && l.how.GetConvert() == ""
+		slices.ContainsFunc(l.v1, shape.InOneof) || fallible && l.how.GetConvert() == ""
 	value, open := w.source(l.old, "in", onlyIfSet)
 	switch {
 	case l.how.GetInline():
@@ -153,7 +155,7 @@ func (w *writer) fieldFromV1(l link) {
 		w.assign(nil, l.old, holder+".Get"+l.v1[0].GoName+"()")
 	default:
 		call, _ := w.conversion(l, "FromV1")
-		value, open := w.source(l.v1[0], holder, inOneof(l.old))
+		value, open := w.source(l.v1[0], holder, shape.InOneof(l.old))
 		w.assign(nil, l.old, fmt.Sprintf(call, value))
 		if open {
 			w.P("}")
@@ -167,7 +169,7 @@ func (w *writer) inlineFromV1(l link) {
 	var oneof string
 	var choices []string
 	for _, f := range l.v1 {
-		if inOneof(l.old) && inOneof(f) {
+		if shape.InOneof(l.old) && shape.InOneof(f) {
 			oneof = f.Oneof.GoName
 			choices = append(choices, "*"+w.QualifiedGoIdent(f.GoIdent))
 		}
@@ -184,7 +186,7 @@ func (w *writer) inlineFromV1(l link) {
 // that expression also gives an error.
 func (w *writer) conversion(l link, direction string) (format string, fallible bool) {
 	fallible = direction == "ToV1"
-	elem := element(l.old)
+	elem := shape.Element(l.old)
 	switch {
 	case l.how.GetConvert() != "":
 		return "t." + l.how.GetConvert() + direction + "(%s)", fallible
@@ -208,7 +210,7 @@ func (w *writer) conversion(l link, direction string) (format string, fallible b
 // source returns the expression for a field's value. If that takes a condition,
 // it opens a block for the caller to close.
 func (w *writer) source(f *protogen.Field, holder string, onlyIfSet bool) (value string, open bool) {
-	if inOneof(f) {
+	if shape.InOneof(f) {
 		w.P("if choice, ok := ", holder, ".", f.Oneof.GoName, ".(*", f.GoIdent, "); ok {")
 		return "choice." + f.GoName, true
 	}
@@ -235,11 +237,9 @@ func (w *writer) assign(parent, f *protogen.Field, value string) {
 		holder = "out." + parent.GoName
 		w.P("if ", holder, " == nil { ", holder, " = &", parent.Message.GoIdent, "{} }")
 	}
-	if inOneof(f) {
+	if shape.InOneof(f) {
 		w.P(holder, ".", f.Oneof.GoName, " = &", f.GoIdent, "{", f.GoName, ": ", value, "}")
 	} else {
 		w.P(holder, ".", f.GoName, " = ", value)
 	}
 }
-
-func inOneof(f *protogen.Field) bool { return f.Oneof != nil && !f.Oneof.Desc.IsSynthetic() }
