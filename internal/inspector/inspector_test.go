@@ -22,6 +22,9 @@ import (
 	"github.com/parley-a2a/parley/internal/inspector/api"
 )
 
+// web has a transport of its own, since closing a test's server closes the default one's connections.
+var web = &http.Client{Transport: &http.Transport{}}
+
 func TestGuard(t *testing.T) {
 	t.Parallel()
 	const session = "/api/sessions/none/calls/1" // 404 once past the guard
@@ -80,7 +83,7 @@ func open(t *testing.T, url string) *script {
 	if err := s.schemas.AddResource("openapi.json", document); err != nil {
 		t.Fatal(err)
 	}
-	resp, err := http.Post(url+"/api/sessions", "", nil)
+	resp, err := web.Post(url+"/api/sessions", "", nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -115,7 +118,7 @@ func (s *script) next() (event api.Event) {
 func (s *script) do(method, path, body string, status int, schema string) {
 	s.Helper()
 	request, _ := http.NewRequest(method, s.url+strings.Replace(path, "~", "/api/sessions/"+s.opened.ID, 1), strings.NewReader(body))
-	resp, err := http.DefaultClient.Do(request)
+	resp, err := web.Do(request)
 	if err != nil {
 		s.Fatal(err)
 	}
@@ -142,7 +145,7 @@ func (s *script) untilDone() (replies []api.Reply, done api.Done) {
 
 func start(t *testing.T) (inspectorURL, target string) {
 	t.Helper()
-	agent, err := parley.Listen(demo.Card(), demo.Agent, parley.WithLogger(slog.New(slog.DiscardHandler)),
+	agent, err := parley.Listen(demo.Card(), demo.Agent, parley.WithEnv(func(string) string { return "" }), parley.WithLogger(slog.New(slog.DiscardHandler)),
 		parley.WithSetting("store", "memory"), parley.WithSetting("http-port", "0"), parley.WithSetting("grpc-port", "0"))
 	if err != nil {
 		t.Fatal(err)

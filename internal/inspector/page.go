@@ -51,7 +51,7 @@ func (in *Inspector) OpenSession(w http.ResponseWriter, r *http.Request) {
 	}
 	defer in.remove(id)
 	if in.options.Assets != "" {
-		go in.reloadOnChange(p)
+		go in.reloadOnChange(p, in.assetsModified())
 	}
 	p.emit(api.Event{Session: api.Opened{
 		ID: id, WebhookPath: "/hooks/" + p.hookKey, URL: in.options.URL, SecretMember: wiretap.SecretMember,
@@ -121,8 +121,7 @@ func (in *Inspector) pageOfHook(key string) *page {
 }
 
 // reloadOnChange reloads a page once its files have changed and then rested.
-func (in *Inspector) reloadOnChange(p *page) {
-	first := in.assetsModified()
+func (in *Inspector) reloadOnChange(p *page, first int64) {
 	for last := first; p.ctx.Err() == nil; {
 		time.Sleep(assetPoll)
 		now := in.assetsModified()

@@ -1,45 +1,30 @@
 package inspector
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"time"
 
 	"github.com/zishang520/socket.io/parsers/socket/v3/parser"
 	"github.com/zishang520/socket.io/servers/socket/v3"
-
-	"github.com/parley-a2a/parley/a2a"
-	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
-	"github.com/parley-a2a/parley/internal/conform"
-	"github.com/parley-a2a/parley/internal/inspector/api"
-	"github.com/parley-a2a/parley/internal/translators"
+	"github.com/zishang520/socket.io/v3/pkg/types"
 )
 
-// socketCallTimeout is the official inspector's limit. A Socket.IO client cannot hang up on one call.
-const socketCallTimeout = 10 * time.Minute
-
-type object = map[string]any
-
-// maxAttachments bounds the binary values in one event.
-const maxAttachments = 1000
-
-// roomyParser lifts the library's limit of ten binary values, past which it disconnects the client.
-type roomyParser struct{ parser.Parser }
-
-func (roomyParser) NewDecoder() parser.Decoder {
-	options := parser.DefaultDecoderOptions()
-	options.SetMaxAttachments(maxAttachments)
-	return parser.NewDecoder(options)
-}
+const (
+	// maxAttachments bounds the binary values in one event.
+	maxAttachments = 1000
+	// The library starts this timer after it has sent a ping, so a quick pong can
+	// leave it running. It is longer than the 25 s until the next ping stops it.
+	pingTimeout = time.Minute
+)
 
 // serveSockets returns the handler for the official inspector's Socket.IO events.
 func (in *Inspector) serveSockets() http.Handler {
 	options := socket.DefaultServerOptions()
 	options.SetMaxHttpBufferSize(maxBody)
-	options.SetParser(roomyParser{parser.NewParser()})
+	options.SetPingTimeout(pingTimeout)
+	options.SetParser(boundedParser{parser.NewParser()})
 	in.sockets = socket.NewServer(nil, options)
 	in.sockets.Use(func(s *socket.Socket, next func(*socket.ExtendedError)) {
 		if token, _ := s.Handshake().Auth["token"].(string); !in.isToken(token) {
@@ -51,139 +36,44 @@ func (in *Inspector) serveSockets() http.Handler {
 		_ = s.On("initialize_client", c.inTurn(c.initialize))
 		_ = s.On("send_message", c.inTurn(c.send))
 		_ = s.On("disconnect", func(...any) { cancel() })
-		next(nil)
+		admit(s, next)
 	})
 	return in.sockets.ServeHandler(nil)
 }
 
-// A socketClient is a session that speaks Socket.IO, with A2A v0.3 shapes.
-type socketClient struct {
-	*session
-	socket *socket.Socket
-	// handled is closed once the latest event has been handled.
-	handled chan struct{}
+// admit connects a socket before its next packet is read. The library does so on
+// the socket's queue, where it tells the client first and notes the socket after:
+// an event that came in between would make it close the connection.
+func admit(s *socket.Socket, next func(*socket.ExtendedError)) {
+	queued, connected := make(chan struct{}), make(chan struct{})
+	s.Enqueue(func() { <-queued }) // A queue that has been closed would drop the last step.
+	next(nil)
+	s.Enqueue(func() { close(connected) })
+	close(queued)
+	<-connected
 }
 
-// inTurn handles events in their order, and leaves the socket free to notice a disconnect.
-func (c *socketClient) inTurn(handle func(object)) func(...any) {
-	return func(args ...any) {
-		var payload object
-		if len(args) > 0 {
-			payload, _ = args[0].(object)
-		}
-		previous, handled := c.handled, make(chan struct{})
-		c.handled = handled
-		go func() {
-			defer close(handled)
-			if previous != nil {
-				<-previous
-			}
-			handle(payload)
-		}()
-	}
+// A boundedParser limits an event by its size. The library's own limit is ten
+// binary values, each as large as a whole event may be.
+type boundedParser struct{ parser.Parser }
+
+func (boundedParser) NewDecoder() parser.Decoder {
+	options := parser.DefaultDecoderOptions()
+	options.SetMaxAttachments(maxAttachments)
+	return &boundedDecoder{Decoder: parser.NewDecoder(options)}
 }
 
-func (c *socketClient) emit(event string, payload object) {
-	_ = c.socket.Emit(event, payload) // It fails only for a reserved name.
+type boundedDecoder struct {
+	parser.Decoder
+
+	attached int // bytes since the text that began the event
 }
 
-func debugLog(kind, id string, data object) object {
-	return object{"type": kind, "id": id, "data": data}
-}
-
-func (c *socketClient) initialize(payload object) {
-	agent, err := c.connectTo(payload)
-	if err != nil {
-		c.emit("client_initialized", object{"status": "error", "message": err.Error()})
-		return
+func (d *boundedDecoder) Add(data any) error {
+	if binary, ok := data.(*types.BytesBuffer); !ok {
+		d.attached = 0
+	} else if d.attached += binary.Len(); d.attached > maxBody {
+		return errors.New("the event is too large")
 	}
-	modes := func(list []string) []string {
-		if len(list) == 0 {
-			return []string{"text/plain"}
-		}
-		return list
-	}
-	c.emit("client_initialized", object{
-		"status": "success", "transport": agent.Surfaces[0].Transport, "version": agent.Surfaces[0].Version,
-		"inputModes": modes(agent.Card.GetDefaultInputModes()), "outputModes": modes(agent.Card.GetDefaultOutputModes()),
-	})
-}
-
-func (c *socketClient) connectTo(payload object) (*conform.Agent, error) {
-	var fields struct {
-		URL     string            `json:"url"`
-		Headers map[string]string `json:"customHeaders"`
-		Snake   map[string]string `json:"custom_headers"`
-		Trusted []string          `json:"trustedOrigins"`
-	}
-	if err := convert(payload, &fields); err != nil {
-		return nil, err
-	}
-	if fields.URL == "" {
-		return nil, errors.New("Agent URL is required.") //nolint:revive,staticcheck // The official wording.
-	}
-	if len(fields.Headers) == 0 {
-		fields.Headers = fields.Snake
-	}
-	agent, err := c.connect(c.ctx, api.Target{URL: fields.URL, Headers: fields.Headers, TrustedOrigins: fields.Trusted})
-	if err == nil && len(agent.Surfaces) == 0 {
-		c.use(nil)
-		return nil, errors.New("the card names no interface that can be called")
-	}
-	return agent, err
-}
-
-func (c *socketClient) send(payload object) {
-	id, _ := payload["id"].(string)
-	id = cmp.Or(id, a2a.NewID())
-	fail := func(text string) { c.emit("agent_response", object{"error": text, "id": id}) }
-	agent, err := c.current()
-	if err != nil {
-		fail("Client not initialized.")
-		return
-	}
-	message, err := messageOf(id, payload)
-	if err != nil {
-		fail(err.Error())
-		return
-	}
-	request := conform.Request{
-		Operation: conform.SendMessage, Surface: agent.Surfaces[0],
-		Message: &a2av1.SendMessageRequest{Message: message}, Extensions: agent.RequiredExtensions(),
-	}
-	if agent.Card.GetCapabilities().GetStreaming() {
-		request.Operation = conform.SendStreamingMessage
-	}
-	c.emit("debug_log", debugLog("request", id, object{
-		"transport": request.Surface.Transport, "method": "message/send", "operation": request.Operation,
-		"message": json.RawMessage(translators.RPC{}.MessageFromV1(message).AppendJSON(nil)),
-	}))
-	// Clients reuse message ids, so the call gets an id of its own.
-	if err := c.start(a2a.NewID(), func(ctx context.Context) {
-		ctx, cancel := context.WithTimeout(ctx, socketCallTimeout)
-		defer cancel()
-		if outcome := agent.Call(ctx, request, func(reply conform.Reply) { c.respond(id, request.Surface, reply) }); outcome.Err != nil {
-			fail("Failed to send message: " + outcome.Request.Hide(outcome.Err.Error()))
-		}
-	}); err != nil {
-		fail(err.Error())
-	}
-}
-
-// respond passes on one event, with its findings, and with the request's id unless it is a task.
-func (c *socketClient) respond(id string, surface conform.Surface, reply conform.Reply) {
-	raw := reply.Raw
-	if event := reply.Event(); event != nil && (surface.Version != conform.V03 || surface.Transport != conform.JSONRPC) {
-		state := event.GetStatusUpdate().GetStatus().GetState()
-		raw = translators.RPC{}.Event(event, a2a.Terminal(state) || a2a.Interrupted(state)).AppendJSON(nil)
-	}
-	var members map[string]json.RawMessage
-	_ = json.Unmarshal(raw, &members) // If it is no object, the findings say so.
-	response := object{"id": id}
-	for name, value := range members {
-		response[name] = value
-	}
-	response["validation_errors"] = conform.Describe(reply.All(), conform.Error, conform.Warning)
-	c.emit("debug_log", debugLog("response", cmp.Or(reply.Event().GetTask().GetId(), id), response))
-	c.emit("agent_response", response)
+	return d.Decoder.Add(data)
 }
