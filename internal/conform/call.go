@@ -94,6 +94,7 @@ type call struct {
 	pending   *Reply      // the one reply of a call that is no stream
 	erred     bool        // a frame held an error
 	closing   *time.Timer // runs from the event that should end a stream
+	leftOpen  bool        // it ran out
 	concluded bool
 }
 
@@ -110,6 +111,9 @@ func (c *call) alter(r *http.Request, body []byte) []byte {
 func (c *call) record(record wiretap.Record) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if record.End != nil {
+		c.stopClosing()
+	}
 	c.agent.record(&c.exchange, record)
 	switch {
 	case c.concluded:
@@ -132,12 +136,18 @@ func (c *call) frame(frame *wiretap.Frame) {
 	case c.Operation.Streams():
 		reply.readEvent(c.Surface, c.files)
 		reply.Order = c.order.next(reply.Event(), reply.final)
+		c.yield(reply) // The time that this takes is not the agent's.
 		if c.closing == nil && c.order.over() {
 			c.closing = time.AfterFunc(linger, c.hangUp)
 		}
-		c.yield(reply)
 	default:
 		c.pending = &reply
+	}
+}
+
+func (c *call) stopClosing() {
+	if c.closing != nil {
+		c.closing, c.leftOpen = nil, !c.closing.Stop()
 	}
 }
 
@@ -163,7 +173,7 @@ func (c *call) conclude(value Message, err error) *Outcome {
 		grpcStatus := o.Trailer("Grpc-Status")
 		o.refused = c.erred || o.Response.Status/100 != 2 || grpcStatus != "" && grpcStatus != "0"
 	}
-	if leftOpen := c.closing != nil && !c.closing.Stop(); leftOpen {
+	if c.stopClosing(); c.leftOpen {
 		o.Err, o.Order = nil, c.order.leftOpen()
 	} else if c.Operation.Streams() && err == nil {
 		o.Order = c.order.closed()

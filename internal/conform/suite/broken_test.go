@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/parley-a2a/parley/internal/conform"
 	"github.com/parley-a2a/parley/internal/conform/suite"
@@ -175,7 +174,10 @@ var brokenAgents = []struct {
 func through(t *testing.T, agentURL string, faults ...fault) string {
 	t.Helper()
 	target, _ := url.Parse(agentURL)
+	transport := &http.Transport{} // Closing any test's server closes the default one's connections.
+	t.Cleanup(transport.CloseIdleConnections)
 	var handler http.Handler = &httputil.ReverseProxy{
+		Transport:    transport,
 		Rewrite:      func(r *httputil.ProxyRequest) { r.SetURL(target) },
 		ErrorHandler: func(http.ResponseWriter, *http.Request, error) {},
 	}
@@ -208,7 +210,7 @@ func TestEachRuleCatchesItsBrokenAgent(t *testing.T) {
 					return s.Version != conform.V10 || s.Transport != cmp.Or(test.transport, conform.JSONRPC)
 				})
 				report, err := suite.Run(t.Context(), agent, suite.Options{
-					Message: test.message, Timeout: 30 * time.Second, Include: func(rule string) bool { return rule == test.rule },
+					Message: test.message, Include: func(rule string) bool { return rule == test.rule },
 				})
 				if err != nil || len(report.Results) == 0 {
 					t.Fatalf("got %+v, %v", report, err)

@@ -120,9 +120,9 @@ func (p *probe) listsConfig(ctx context.Context, id string, want bool) error {
 
 func pushDelivery(ctx context.Context, p *probe, r *receiver) error {
 	const credentials = "parley-check"
-	request := p.request()
+	request, id := p.request(), a2a.NewID()
 	request.Configuration = &a2av1.SendMessageConfiguration{TaskPushNotificationConfig: &a2av1.TaskPushNotificationConfig{
-		Id: a2a.NewID(), Url: r.url, Authentication: &a2av1.AuthenticationInfo{Scheme: "Bearer", Credentials: credentials},
+		Id: id, Url: r.url, Authentication: &a2av1.AuthenticationInfo{Scheme: "Bearer", Credentials: credentials},
 	}}
 	a := p.call(ctx, conform.SendMessage, request)
 	if errors.Is(a.Err, a2a.ErrInvalidParams) {
@@ -131,6 +131,7 @@ func pushDelivery(ctx context.Context, p *probe, r *receiver) error {
 	if a.Err != nil || a.task() == nil {
 		return a.Err
 	}
+	defer p.dropWebhook(ctx, a.task().GetId(), id)
 	wait := min(deliveryWait, p.options.Timeout)
 	select {
 	case n := <-r.received:
@@ -144,6 +145,12 @@ func pushDelivery(ctx context.Context, p *probe, r *receiver) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// dropWebhook keeps the agent from calling a receiver that has gone. No rule judges it.
+func (p *probe) dropWebhook(ctx context.Context, taskID, id string) {
+	aside := &probe{agent: p.agent, options: p.options, surface: p.surface}
+	aside.call(ctx, conform.DeletePushConfig, &a2av1.DeleteTaskPushNotificationConfigRequest{TaskId: taskID, Id: id})
 }
 
 func pushUndeclared(ctx context.Context, p *probe) error {

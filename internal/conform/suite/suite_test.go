@@ -9,6 +9,7 @@ import (
 
 	"github.com/parley-a2a/parley"
 	"github.com/parley-a2a/parley/client"
+	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
 	"github.com/parley-a2a/parley/internal/conform"
 	"github.com/parley-a2a/parley/internal/conform/suite"
 	"github.com/parley-a2a/parley/internal/demo"
@@ -16,7 +17,7 @@ import (
 
 func startParley(t *testing.T, options ...parley.Option) string {
 	t.Helper()
-	server, err := parley.Listen(demo.Card(), demo.Agent, append(options, parley.WithLogger(slog.New(slog.DiscardHandler)),
+	server, err := parley.Listen(demo.Card(), demo.Agent, append(options, parley.WithEnv(func(string) string { return "" }), parley.WithLogger(slog.New(slog.DiscardHandler)),
 		parley.WithSetting("store", "memory"), parley.WithSetting("http-port", "0"), parley.WithSetting("grpc-port", "0"))...)
 	if err != nil {
 		t.Fatal(err)
@@ -79,6 +80,28 @@ func TestParleyPasses(t *testing.T) {
 			t.Errorf("want one failure on each surface, with the key masked:\n%s", text)
 		}
 	})
+}
+
+// Its receiver is gone when the suite ends, so the agent would retry for hours.
+func TestNoWebhookIsLeftBehind(t *testing.T) {
+	t.Parallel()
+	address := startParley(t)
+	check(t, discover(t, address), "/ask")
+	c, err := client.Dial(t.Context(), address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	page, err := c.ListTasks(t.Context(), &a2av1.ListTasksRequest{PageSize: new(int32(100))})
+	if err != nil || len(page.GetTasks()) == 0 {
+		t.Fatalf("%v, %v", page, err)
+	}
+	for _, task := range page.GetTasks() {
+		left, err := c.ListTaskPushNotificationConfigs(t.Context(), &a2av1.ListTaskPushNotificationConfigsRequest{TaskId: task.GetId()})
+		if err != nil || len(left.GetConfigs()) > 0 {
+			t.Errorf("%v, %v", left, err)
+		}
+	}
 }
 
 func TestJUnit(t *testing.T) {
