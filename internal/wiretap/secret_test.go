@@ -50,7 +50,7 @@ func echo(t *testing.T, contentType string, body []byte) ([]Record, []byte) {
 	defer server.Close()
 	request, _ := http.NewRequest(http.MethodPost, server.URL+"/lf.a2a.v1.A2AService/CreateTaskPushNotificationConfig", bytes.NewReader(body))
 	request.Header = http.Header{"Content-Type": {contentType}, "Authorization": {"Bearer hush-hush"}}
-	return send(t, request, Trace{}, true), <-got
+	return send(t, server.Client().Transport, request, Trace{}, true), <-got
 }
 
 func TestSecretsInTextBodies(t *testing.T) {

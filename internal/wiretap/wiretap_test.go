@@ -6,19 +6,21 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 	"time"
 )
 
-func send(t *testing.T, request *http.Request, trace Trace, read bool) []Record {
+func send(t *testing.T, base http.RoundTripper, request *http.Request, trace Trace, read bool) []Record {
 	t.Helper()
 	var records []Record
 	trace.Record = func(r Record) { records = append(records, r) }
-	resp, err := Transport{http.DefaultTransport}.RoundTrip(request.WithContext(Watch(t.Context(), trace)))
+	resp, err := Transport{base}.RoundTrip(request.WithContext(Watch(t.Context(), trace)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -38,7 +40,7 @@ func TestSecretsReachOnlyTheServer(t *testing.T) {
 	defer server.Close()
 	request, _ := http.NewRequest(http.MethodGet, server.URL+"/?api_key=hush&pass=hush&page=2", nil)
 	request.Header = http.Header{"Authorization": {"Bearer hush"}, "Pass": {"hush"}, "X-Team": {"search"}}
-	shown, _ := json.Marshal(send(t, request, Trace{Secrets: []string{"pass"}}, true))
+	shown, _ := json.Marshal(send(t, server.Client().Transport, request, Trace{Secrets: []string{"pass"}}, true))
 	if strings.Contains(string(shown), "hush") {
 		t.Errorf("a secret shows in %s", shown)
 	}
@@ -59,28 +61,38 @@ func TestCurlRepeatsTheRequest(t *testing.T) {
 	for _, body := range []string{"@it's $(echo a) `b` \\ \"c\"\n!", "\xff\x00binary", "a\x00b"} {
 		request, _ := http.NewRequest(http.MethodPost, server.URL+"/a?b=[1-2]&c='", strings.NewReader(body))
 		request.Header.Set("X-Note", "'; $HOME")
-		records := send(t, request, Trace{}, true)
-		out, err := exec.Command("sh", "-c", records[0].Request.Curl).CombinedOutput()
+		records := send(t, server.Client().Transport, request, Trace{}, true)
+		curl := exec.Command("sh", "-c", records[0].Request.Curl)
+		curl.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir()} // No proxy, and no .curlrc.
+		out, err := curl.CombinedOutput()
 		if want := records[2].Frame.Text; err != nil || !strings.HasSuffix(string(out), want) {
 			t.Errorf("%s\ngave %s, %v; want %s", records[0].Request.Curl, out, err, want)
 		}
 	}
 }
 
+// lateEvent is a server that sends an event after a second, and never ends its stream.
+type lateEvent struct{}
+
+func (lateEvent) RoundTrip(r *http.Request) (*http.Response, error) {
+	body, stream := io.Pipe()
+	go func() {
+		time.Sleep(time.Second)
+		fmt.Fprint(stream, "data: 1\n\n")
+		<-r.Context().Done()
+		stream.CloseWithError(r.Context().Err())
+	}()
+	return &http.Response{Header: http.Header{"Content-Type": {"text/event-stream"}}, Body: body}, nil
+}
+
 func TestWhatFollowsAHangUpIsRecorded(t *testing.T) {
 	t.Parallel()
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", "text/event-stream")
-		fmt.Fprint(w, "data: 1\n\n")
-		_ = http.NewResponseController(w).Flush()
-		<-r.Context().Done()
-	}))
-	defer server.Close()
-	request, _ := http.NewRequest(http.MethodGet, server.URL, nil)
-	records := send(t, request, Trace{Linger: 500 * time.Millisecond}, false)
-	if len(records) != 4 || string(records[2].Frame.Data) != "1" || !records[3].End.LeftOpen {
-		t.Errorf("got %+v", records)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		records := send(t, lateEvent{}, httptest.NewRequest(http.MethodGet, "/", nil), Trace{Linger: time.Minute}, false)
+		if len(records) != 4 || string(records[2].Frame.Data) != "1" || !records[3].End.LeftOpen {
+			t.Errorf("got %+v", records)
+		}
+	})
 }
 
 // split returns the text and the payloads of a body's frames.

@@ -2,11 +2,14 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { createServer, type IncomingHttpHeaders } from "node:http";
+import { createServer, type IncomingHttpHeaders, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { delimiter, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { type Browser, chromium, type Page } from "playwright-core";
+
+/** How long to wait for what must come. It bounds only a test that fails, so it suits the slowest machine. */
+export const patience = 300_000;
 
 export interface Running {
   url: string;
@@ -15,7 +18,7 @@ export interface Running {
 
 /** Starts a server and waits for the loopback URL that it prints. */
 function start(command: string, args: string[], env: Record<string, string> = {}): Promise<Running> {
-  const child = spawn(command, args, { env: { ...process.env, ...env } });
+  const child = spawn(command, args, { env });
   process.on("exit", () => child.kill());
   return new Promise((resolve, reject) => {
     let output = "";
@@ -38,6 +41,15 @@ export const startParley = (env: Record<string, string> = {}) =>
 
 /** Starts the demo agent on the official JavaScript SDK for v0.3. */
 export const startOfficial = () => start(process.execPath, ["../../../interop/js/dist/server-v03.js"]);
+
+async function listen(server: Server): Promise<Running> {
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const { port } = server.address() as AddressInfo;
+  return { url: `http://127.0.0.1:${port}`, stop: () => server.close().closeAllConnections() };
+}
+
+/** Starts a server that hangs up on every request. A port that was only closed could go to another test. */
+export const startUnreachable = () => listen(createServer(({ socket }) => socket.destroy()));
 
 export interface Mock extends Running {
   requests: { url: string; headers: IncomingHttpHeaders; body: string }[];
@@ -64,9 +76,8 @@ export async function startMock(members: object, events: object[] = []): Promise
     } else {
       response.writeHead(404).end();
     }
-  }).listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  });
+  const { url, stop } = await listen(server);
   const card = {
     name: "Mock",
     description: "Says what it is told to.",
@@ -79,7 +90,7 @@ export async function startMock(members: object, events: object[] = []): Promise
     defaultOutputModes: ["text/plain"],
     skills: [{ id: "say", name: "Say", description: "Says it.", tags: ["test"] }],
   };
-  return { url, requests, stop: () => server.close().closeAllConnections() };
+  return { url, requests, stop };
 }
 
 /** Launches the browser that CHROMIUM names, or else the one on the PATH. */
@@ -90,7 +101,7 @@ export function launch(): Promise<Browser> {
   );
   const executablePath = process.env.CHROMIUM ?? found.find((path) => existsSync(path));
   if (!executablePath) throw new Error("install Chromium, or set CHROMIUM to its path");
-  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  return chromium.launch({ executablePath, timeout: patience, args: ["--disable-gpu", "--disable-quic"] });
 }
 
 export const button = (page: Page, name: string | RegExp) => page.getByRole("button", { name, exact: true });

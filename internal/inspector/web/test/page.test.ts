@@ -9,6 +9,7 @@ import {
   button,
   connect,
   launch,
+  patience,
   say,
   show,
   startInspector,
@@ -29,6 +30,7 @@ const context = await browser.newContext({
   permissions: ["clipboard-read", "clipboard-write"],
   reducedMotion: "reduce", // Without a GPU, an animation keeps a core busy.
 });
+context.setDefaultTimeout(patience);
 after(async () => {
   await browser.close();
   for (const server of [inspector, parley, official]) server.stop();
@@ -70,6 +72,17 @@ const saved = async (from: Locator) =>
 const attach = (page: Page, files: Parameters<Locator["setInputFiles"]>[0]) =>
   view(page).locator("input[type=file]").setInputFiles(files);
 
+/** The page writes to the clipboard in the background, and all pages share it. */
+async function copyAsCurl(page: Page): Promise<string> {
+  await page.evaluate(() => navigator.clipboard.writeText(""));
+  await button(page, "Copy as curl").click();
+  let text = "";
+  for (const deadline = Date.now() + patience; !text && Date.now() < deadline; ) {
+    text = await page.evaluate(() => navigator.clipboard.readText());
+  }
+  return text;
+}
+
 async function useBearer(page: Page, token: string): Promise<void> {
   await page.getByLabel("Credentials and headers").click();
   await page.getByLabel("Authentication").selectOption("Bearer token");
@@ -100,6 +113,7 @@ for (const [name, agent, count] of [
     const page = await open(t, agent.url);
     await say(page, "/ask");
     await page.getByPlaceholder("Answer the agent").waitFor();
+    await ended(page, 0);
     const taskId = await page.getByLabel("Task id", { exact: true }).inputValue();
     await say(page, "blue");
     await ended(page, 1);
@@ -125,6 +139,7 @@ test("sends and shows files, data and metadata, and exports them", async (t) => 
     { name: "dot.gif", mimeType: "image/gif", buffer: pixel },
     { name: "naïve.bin", mimeType: "application/octet-stream", buffer: Buffer.from([0, 255, 1]) },
   ]);
+  await page.getByLabel("Remove naïve.bin").waitFor();
   await button(page, "Data").click();
   await page.getByLabel("Data part").fill('{"seats": 2');
   await button(page, "Metadata").click();
@@ -208,8 +223,7 @@ test("masks the secrets in bodies, on the wire and in an export", async (t) => {
   await say(page, "hi");
   await ended(page, 0);
   assert.match(await page.locator(".console .bytes").innerText(), /"api_key":"\*\*\*"/);
-  await button(page, "Copy as curl").click();
-  const curl = await page.evaluate(() => navigator.clipboard.readText());
+  const curl = await copyAsCurl(page);
   const exported = String(await saved(button(page, "Export")));
   assert.match(curl, /"token":"\*\*\*"/);
   assert.equal(JSON.parse(exported).calls[0].request.configuration.taskPushNotificationConfig.token, "***");
@@ -271,8 +285,7 @@ test("shows the wire with secrets masked, to its own session only", async (t) =>
   assert.equal(await wire.locator(".list > button").count(), 1);
   await sees(wire, /^data: \{"jsonrpc":"2.0"/);
   await button(page, "Request").click();
-  await button(page, "Copy as curl").click();
-  const curl = await page.evaluate(() => navigator.clipboard.readText());
+  const curl = await copyAsCurl(page);
   assert.match(curl, /Authorization: Bearer \*\*\*.*X-Team: search.*message\/stream/s);
   assert.doesNotMatch(await page.content(), /hush-hush/);
   assert.equal(await other.locator(".console .list > button").count(), 0);

@@ -2,11 +2,12 @@
 import assert from "node:assert/strict";
 import { after, type TestContext, test } from "node:test";
 import { io } from "socket.io-client";
-import { startInspector, startMock, startOfficial, startParley } from "./harness";
+import { patience, startInspector, startMock, startOfficial, startParley, startUnreachable } from "./harness";
 
-const [inspector, parley, official] = await Promise.all([startInspector(), startParley(), startOfficial()]);
+const servers = await Promise.all([startInspector(), startParley(), startOfficial(), startUnreachable()]);
+const [inspector, parley, official, gone] = servers;
 after(() => {
-  for (const server of [inspector, parley, official]) server.stop();
+  for (const server of servers) server.stop();
 });
 
 // biome-ignore lint/suspicious/noExplicitAny: The tests say what the payloads hold.
@@ -14,14 +15,14 @@ type Payload = any;
 
 /** A client that keeps every event, so that a test can wait for one that has come or is to come. */
 async function client(t: TestContext, options: Parameters<typeof io>[1] = {}, url = inspector.url) {
-  const socket = io(url, { forceNew: true, reconnection: false, ...options });
+  const socket = io(url, { forceNew: true, reconnection: false, timeout: patience, ...options });
   t.after(() => socket.close());
   const events: [string, Payload][] = [];
   socket.onAny((name, payload) => events.push([name, payload]));
   await new Promise<void>((resolve, reject) => socket.on("connect", resolve).on("connect_error", reject));
   const all = (wanted: string) => events.filter(([name]) => name === wanted).map(([, payload]) => payload);
   async function next(name: string, matches = (_: Payload) => true): Promise<Payload> {
-    const deadline = Date.now() + 30_000;
+    const deadline = Date.now() + patience;
     while (!all(name).some(matches)) {
       assert.ok(Date.now() < deadline, `no such ${name} in ${JSON.stringify(events)}`);
       await new Promise((resolve) => setTimeout(resolve, 10));
@@ -104,8 +105,6 @@ test("a message can have more than ten binary attachments", async (t) => {
 });
 
 test("an API key in a query stays out of errors", async (t) => {
-  const gone = await startMock({});
-  gone.stop();
   const agent = await startMock({ url: `${gone.url}/rpc?api_key=hush-hush` });
   t.after(agent.stop);
   const { socket, events, next } = await client(t);
@@ -120,8 +119,6 @@ test("an API key in a query stays out of errors", async (t) => {
 
 test("faults come back in the official forms", async (t) => {
   const { socket, next } = await client(t);
-  const gone = await startMock({});
-  gone.stop();
   socket.emit("send_message", { id: "early", message: "hi" });
   assert.deepEqual(await next("agent_response"), { error: "Client not initialized.", id: "early" });
   socket.emit("initialize_client");
@@ -169,7 +166,9 @@ test("headers go on to the agent, cookies do not, and findings come back", async
 
 test("other origins and callers without the token are refused", async (t) => {
   for (const transport of ["polling", "websocket"]) {
-    await assert.rejects(client(t, { transports: [transport], extraHeaders: { Origin: "https://other.example" } }));
+    const from = (Origin: string) => client(t, { transports: [transport], extraHeaders: { Origin } });
+    await from(inspector.url);
+    await assert.rejects(from("https://other.example"));
   }
   const guarded = await startInspector([], { PARLEY_INSPECTOR_TOKEN: "sesame" });
   t.after(guarded.stop);
