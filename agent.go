@@ -4,6 +4,22 @@
 // Write an [Agent], which acts on one [Turn] at a time, and describe it in a
 // [Card]. Then hand both to [Main] for a whole program, to [Listen] for a
 // server beside other work, or to [NewServer] for an [http.Handler].
+//
+// # Turns
+//
+// An agent reads the caller's message with [Turn.Text] or [Turn.Message], answers
+// with [Turn.WriteText] or [Turn.WriteParts], and reports with [Turn.Progress].
+// Returning completes the task. [Turn.Ask], [Turn.Reject] and [Turn.Fail] end the
+// turn in other ways.
+//
+// # Options
+//
+// [WithSetting] sets anything that a flag or a variable can, such as the store and
+// the ports. The other options take what only code can give: [WithAuth] a way to
+// authenticate, [WithAgent] a further agent, [WithExtension] an extension.
+//
+// Package a2a has the types that agents and clients share, package client calls an
+// agent, and package parleytest runs one in a test.
 package parley
 
 import (

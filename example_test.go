@@ -17,9 +17,11 @@ var shout = parley.AgentFunc(func(_ context.Context, t *parley.Turn) error {
 	return t.WriteText(strings.ToUpper(t.Text()))
 })
 
-// throwaway keeps a server off the default ports and out of the working folder.
+// throwaway keeps a server off the default ports, out of the working folder and
+// away from the environment.
 var throwaway = []parley.Option{
 	parley.WithSetting("store", "memory"), parley.WithSetting("http-port", "0"), parley.WithSetting("grpc-port", "0"),
+	parley.WithEnv(func(string) string { return "" }),
 }
 
 // ask sends text to the agent at url, and returns its answer or the error.
@@ -37,6 +39,15 @@ func ask(url, text string, opts ...client.Option) string {
 	return a2a.ArtifactText(answer.GetTask())
 }
 
+// A whole program. It serves both versions on three transports, keeps its tasks in
+// SQLite, and lists its settings with -h.
+func ExampleMain() { //nolint:testableexamples // It serves until it is stopped.
+	echo := parley.AgentFunc(func(_ context.Context, t *parley.Turn) error {
+		return t.WriteText("You said: " + t.Text())
+	})
+	parley.Main(&parley.Card{Name: "Echo", Description: "Repeats you."}, echo)
+}
+
 func ExampleListen() {
 	server, err := parley.Listen(&parley.Card{Name: "Shout"}, shout, throwaway...)
 	if err != nil {
@@ -49,7 +60,7 @@ func ExampleListen() {
 }
 
 func ExampleNewServer() {
-	server, err := parley.NewServer(&parley.Card{Name: "Shout"}, shout, parley.WithAnonymous(), parley.WithSetting("store", "memory"))
+	server, err := parley.NewServer(&parley.Card{Name: "Shout"}, shout, append(throwaway, parley.WithAnonymous())...)
 	if err != nil {
 		log.Fatal(err)
 	}

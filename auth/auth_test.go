@@ -6,10 +6,12 @@ import (
 	"encoding/base64"
 	"errors"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 	"unicode/utf8"
 
@@ -116,21 +118,31 @@ func TestJWT(t *testing.T) {
 	}
 }
 
+// direct takes requests to a handler without a network, so that it works on a fake clock.
+type direct struct{ http.Handler }
+
+func (d direct) RoundTrip(r *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	d.ServeHTTP(w, r)
+	res := w.Result()
+	res.Request = r
+	return res, nil
+}
+
 func TestCachedTokenExpires(t *testing.T) {
 	t.Parallel()
-	issuer, scheme := newJWT(t)
-	if err := scheme.Ready(t.Context()); err != nil {
-		t.Fatal(err)
-	}
-	end := time.Now().Add(3 * time.Second)
-	request := bearer(issuer.Sign(map[string]any{"sub": "a", "exp": end.Add(-30 * time.Second).Unix()}))
-	if _, err := scheme.Authenticate(request); err != nil {
-		t.Fatal(err)
-	}
-	time.Sleep(time.Until(end))
-	if _, err := scheme.Authenticate(request); err == nil {
-		t.Error("an expired token was accepted")
-	}
+	issuer := testissuer.Start(t)
+	synctest.Test(t, func(t *testing.T) {
+		scheme := auth.JWT(auth.Issuer{URL: issuer.URL, Audience: testissuer.Audience, Client: &http.Client{Transport: direct{issuer}}})
+		request := bearer(issuer.Sign(map[string]any{"sub": "a", "exp": time.Now().Add(10 * time.Second).Unix()}))
+		if _, err := scheme.Authenticate(request); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(41 * time.Second) // Past the allowed skew, and within the cache's minute.
+		if _, err := scheme.Authenticate(request); err == nil {
+			t.Error("an expired token was accepted")
+		}
+	})
 }
 
 func TestRotationAndOutage(t *testing.T) {

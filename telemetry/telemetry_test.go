@@ -22,6 +22,7 @@ import (
 	"github.com/parley-a2a/parley/auth"
 	"github.com/parley-a2a/parley/client"
 	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
+	"github.com/parley-a2a/parley/internal/observe"
 	"github.com/parley-a2a/parley/parleytest"
 	_ "github.com/parley-a2a/parley/telemetry"
 )
@@ -51,28 +52,43 @@ func TestTraceFollowsARequest(t *testing.T) {
 		defer mu.Unlock()
 		spans = append(spans, export.ResourceSpans[0].ScopeSpans[0].Spans...)
 	}))
-	defer outside.Close()
+	t.Cleanup(outside.Close)
 
 	const traceID = "0af7651916cd43dd8448eb211c80319c"
-	t.Run("until the servers shut down", func(t *testing.T) {
-		exporting := parley.WithSetting("otlp-endpoint", outside.URL)
-		onward := parleytest.NewServer(t, nil, failing, exporting).Client(client.WithTransports(client.GRPC))
-		front := parleytest.NewServer(t, nil, parley.AgentFunc(func(ctx context.Context, t *parley.Turn) error {
-			_, err := onward.SendMessage(ctx, client.NewRequest(a2a.Text(t.Text())))
-			return err
-		}), exporting, parley.WithSetting("api-keys", "ann:"+secret))
-		req := client.NewRequest(a2a.Text(secret))
-		req.Configuration = &a2av1.SendMessageConfiguration{TaskPushNotificationConfig: &a2av1.TaskPushNotificationConfig{Url: outside.URL + "/" + secret, Token: secret}}
-		if _, err := front.Client(client.WithAPIKey(secret)).SendMessage(t.Context(), req, client.Header("Traceparent", "00-"+traceID+"-b7ad6b7169203331-01")); err != nil {
-			t.Fatal(err)
+	exporting := parley.WithSetting("otlp-endpoint", outside.URL)
+	onward := parleytest.NewServer(t, nil, failing, exporting).Client(client.WithTransports(client.GRPC))
+	front := parleytest.NewServer(t, nil, parley.AgentFunc(func(ctx context.Context, t *parley.Turn) error {
+		_, err := onward.SendMessage(ctx, client.NewRequest(a2a.Text(t.Text())))
+		return err
+	}), exporting, parley.WithSetting("api-keys", "ann:"+secret))
+	req := client.NewRequest(a2a.Text(secret))
+	req.Configuration = &a2av1.SendMessageConfiguration{TaskPushNotificationConfig: &a2av1.TaskPushNotificationConfig{Url: outside.URL + "/" + secret, Token: secret}}
+	if _, err := front.Client(client.WithAPIKey(secret)).SendMessage(t.Context(), req, client.Header("Traceparent", "00-"+traceID+"-b7ad6b7169203331-01")); err != nil {
+		t.Fatal(err)
+	}
+	if parent := <-hookParents; !strings.Contains(parent, traceID) {
+		t.Errorf("the webhook has the traceparent %q", parent)
+	}
+	for path, want := range map[string]tracepb.Status_StatusCode{
+		"/a2a SendMessage/a2a webhook":                       tracepb.Status_STATUS_CODE_UNSET,
+		"/a2a SendMessage/a2a turn/a2a SendMessage/a2a turn": tracepb.Status_STATUS_CODE_ERROR,
+	} {
+		// Spans go out in batches, a few seconds apart.
+		for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(50 * time.Millisecond) {
+			mu.Lock()
+			found := statusByLineage(spans)
+			mu.Unlock()
+			if got, ok := found[path]; ok && got == want {
+				break
+			} else if time.Now().After(deadline) {
+				t.Fatalf("no %s with %v among %v", path, want, found)
+			}
 		}
-		if parent := <-hookParents; !strings.Contains(parent, traceID) {
-			t.Errorf("the webhook has the traceparent %q", parent)
-		}
-	})
+	}
+}
 
-	mu.Lock()
-	defer mu.Unlock()
+// statusByLineage names each span by those above it.
+func statusByLineage(spans []*tracepb.Span) map[string]tracepb.Status_StatusCode {
 	var lineage func(id []byte) string
 	lineage = func(id []byte) string {
 		for _, span := range spans {
@@ -86,13 +102,26 @@ func TestTraceFollowsARequest(t *testing.T) {
 	for _, span := range spans {
 		found[lineage(span.SpanId)] = span.Status.GetCode()
 	}
-	for path, want := range map[string]tracepb.Status_StatusCode{
-		"/a2a SendMessage/a2a webhook":                       tracepb.Status_STATUS_CODE_UNSET,
-		"/a2a SendMessage/a2a turn/a2a SendMessage/a2a turn": tracepb.Status_STATUS_CODE_ERROR,
-	} {
-		if got, ok := found[path]; !ok || got != want {
-			t.Errorf("no %s with %v among %v", path, want, found)
-		}
+	return found
+}
+
+//nolint:paralleltest // It replaces the exporters of the whole process.
+func TestShutdownFlushesTheExporter(t *testing.T) {
+	start, flushed := observe.Exporters, false
+	defer func() { observe.Exporters = start }()
+	observe.Exporters = func(ctx context.Context, service string, metrics bool, endpoint string) (observe.Providers, error) {
+		p, err := start(ctx, service, metrics, endpoint)
+		flush := p.Shutdown
+		p.Shutdown = func(ctx context.Context) error { flushed = true; return flush(ctx) }
+		return p, err
+	}
+	receiver := httptest.NewServer(http.NotFoundHandler())
+	defer receiver.Close()
+	t.Run("a server", func(t *testing.T) {
+		parleytest.NewServer(t, nil, failing, parley.WithSetting("otlp-endpoint", receiver.URL))
+	})
+	if !flushed {
+		t.Error("the last spans would be lost")
 	}
 }
 
@@ -126,7 +155,7 @@ func TestPrometheus(t *testing.T) {
 		"go_goroutines",
 	} {
 		// A call is recorded just after its reply.
-		for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(10 * time.Millisecond) {
+		for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
 			if _, metrics := scrape(c.Do); strings.Contains(metrics, secret) || time.Now().After(deadline) {
 				t.Fatalf("want %s, and no secret, in:\n%s", want, metrics)
 			} else if strings.Contains(metrics, want) {

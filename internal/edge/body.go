@@ -30,6 +30,8 @@ const (
 	// growthFactor, so a Content-Length alone cannot claim much memory.
 	maxTrusted   = 128 << 10
 	growthFactor = 16
+	// selfMeasured is the size up to which net/http adds a Content-Length, at less cost.
+	selfMeasured = 2 << 10
 )
 
 var errCutShort = a2a.Errorf(a2a.ErrInvalidRequest, "the body did not arrive in full")
@@ -153,15 +155,9 @@ func appendJSON(dst []byte, m proto.Message, empty string) []byte {
 	return append(dst, empty...)
 }
 
-func startJSON(w http.ResponseWriter, status int, contentType []string, length int) {
-	header := w.Header()
-	header[headerContentType] = contentType
-	header[headerContentLength] = []string{strconv.Itoa(length)}
-	w.WriteHeader(status)
-}
-
 func writeJSON(w http.ResponseWriter, status int, contentType []string, body []byte) {
-	startJSON(w, status, contentType, len(body))
+	w.Header()[headerContentType], w.Header()[headerContentLength] = contentType, []string{strconv.Itoa(len(body))}
+	w.WriteHeader(status)
 	_, _ = w.Write(body) //nolint:gosec // It is JSON, and says so. Nobody is left to tell of an error.
 }
 
@@ -172,7 +168,10 @@ func (x *exchange) finishJSON(contentType []string) error {
 	for _, f := range x.files {
 		length += x.growth(f)
 	}
-	startJSON(x.out.ResponseWriter, http.StatusOK, contentType, length)
+	header := x.out.Header()
+	if header[headerContentType] = contentType; length > selfMeasured {
+		header[headerContentLength] = []string{strconv.Itoa(length)}
+	}
 	if len(x.files) > 0 {
 		x.out.pending = nil
 		_ = x.writeWithFiles(b.data) // The sender keeps the error.

@@ -7,6 +7,7 @@ import (
 	"net"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/parley-a2a/parley/internal/edge"
 )
@@ -75,21 +76,23 @@ func TestSmallWritesShareOne(t *testing.T) {
 
 func TestAPeerThatDoesNotReadHoldsUpWritesButNotClose(t *testing.T) {
 	t.Parallel()
-	server, _, _ := coalescedPipe(t)
-	accepted := make(chan int)
-	go func() {
-		total := 0
-		for {
-			n, err := server.Write(make([]byte, 100))
-			if total += n; err != nil || total > 1<<20 {
-				accepted <- total
-				return
+	synctest.Test(t, func(t *testing.T) {
+		server, _, _ := coalescedPipe(t)
+		accepted := make(chan int, 1)
+		go func() {
+			total := 0
+			for {
+				n, err := server.Write(make([]byte, 100))
+				if total += n; err != nil || total > 1<<20 {
+					accepted <- total
+					return
+				}
 			}
+		}()
+		synctest.Wait()
+		_ = server.Close()
+		if total := <-accepted; total > 100<<10 {
+			t.Errorf("%d bytes were taken for a peer that read none", total)
 		}
-	}()
-	_, _ = server.Write([]byte("frame"))
-	_ = server.Close()
-	if total := <-accepted; total > 100<<10 {
-		t.Errorf("%d bytes were taken for a peer that read none", total)
-	}
+	})
 }

@@ -17,7 +17,6 @@ import (
 
 	"github.com/parley-a2a/parley/a2a"
 	"github.com/parley-a2a/parley/internal/call"
-	"github.com/parley-a2a/parley/internal/limit"
 	"github.com/parley-a2a/parley/internal/wireerr"
 )
 
@@ -43,9 +42,6 @@ type Options struct {
 	// KeepAlive is the time between comment lines on an idle SSE stream. Zero
 	// or less turns them off.
 	KeepAlive time.Duration
-	// WriteTimeout is how long a caller may leave a reply unread before it is
-	// dropped. Zero means [limit.WriteTimeout].
-	WriteTimeout time.Duration
 	// Logger gets the errors that callers are not told. Nil means [slog.Default].
 	Logger *slog.Logger
 	// Ready answers gRPC health checks. Nil means always ready.
@@ -73,7 +69,6 @@ type Edge struct {
 // New returns an edge in front of service.
 func New(service Service, options Options) *Edge {
 	options.MaxBody = cmp.Or(options.MaxBody, defaultMaxBody)
-	options.WriteTimeout = cmp.Or(options.WriteTimeout, limit.WriteTimeout)
 	options.Logger = cmp.Or(options.Logger, slog.Default())
 	return &Edge{service: service, options: options}
 }

@@ -50,7 +50,7 @@ func (x *exchange) init(ctx context.Context, e *Edge, transport string, w http.R
 	x.edge, x.transport = e, transport
 	x.info.Header = header
 	x.ctx = call.With(ctx, &x.info)
-	x.out = sender{ResponseWriter: w, timeout: e.options.WriteTimeout}
+	x.out = sender{ResponseWriter: w}
 }
 
 // negotiate settles the version of a call whose method, path or service is of
@@ -105,6 +105,30 @@ func (x *exchange) public(err error) *a2a.Error {
 	}
 	setErrorHeaders(&x.out, e)
 	return e
+}
+
+// An httpError is a refusal for which HTTP has a status of its own.
+type httpError struct {
+	error
+
+	status int
+	// allow is the methods that a path takes, for a 405.
+	allow string
+}
+
+func (e *httpError) Unwrap() error { return e.error }
+
+// statusOf returns err's own HTTP status, with the header that goes with it set,
+// or else the usual one.
+func (x *exchange) statusOf(err error, usual int) int {
+	e, ok := errors.AsType[*httpError](err)
+	if !ok {
+		return usual
+	}
+	if e.allow != "" {
+		x.out.Header().Set("Allow", e.allow)
+	}
+	return e.status
 }
 
 // invalid turns what a decoder or a validator says of a request into the

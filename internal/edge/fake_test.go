@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -89,17 +90,51 @@ func handler(service edge.Service, options edge.Options) http.Handler {
 func listen(t *testing.T, h http.Handler) string {
 	t.Helper()
 	server := httptest.NewUnstartedServer(h)
-	server.Config.Protocols = new(http.Protocols)
-	server.Config.Protocols.SetHTTP1(true)
-	server.Config.Protocols.SetUnencryptedHTTP2(true)
+	server.Config.Protocols = bothProtocols()
 	server.Start()
 	t.Cleanup(server.Close)
 	return server.URL
 }
 
+// A pipe is a listener of one connection in memory.
+type pipe chan net.Conn
+
+func (p pipe) Accept() (net.Conn, error) {
+	if conn, ok := <-p; ok {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (p pipe) Close() error { close(p); return nil }
+func (pipe) Addr() net.Addr { return &net.UnixAddr{} }
+
+// inMemory serves h to the transport that it returns, which works on a fake clock.
+func inMemory(t *testing.T, h http.Handler) *http.Transport {
+	t.Helper()
+	near, far := net.Pipe()
+	listener, server := make(pipe, 1), &http.Server{Handler: h, Protocols: bothProtocols()}
+	listener <- far
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(func() { _ = server.Close() })
+	return &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return near, nil }}
+}
+
+func bothProtocols() *http.Protocols {
+	protocols := new(http.Protocols)
+	protocols.SetHTTP1(true)
+	protocols.SetUnencryptedHTTP2(true)
+	return protocols
+}
+
 func dialGRPC(t *testing.T, url string) *connect.Client {
 	t.Helper()
-	transport := &http.Transport{Protocols: new(http.Protocols)}
+	return grpcOver(t, new(http.Transport), url)
+}
+
+func grpcOver(t *testing.T, transport *http.Transport, url string) *connect.Client {
+	t.Helper()
+	transport.Protocols = new(http.Protocols)
 	transport.Protocols.SetUnencryptedHTTP2(true)
 	t.Cleanup(transport.CloseIdleConnections)
 	return connect.NewClient(connecthttp.NewTransport(&http.Client{Transport: transport}, url, connecthttp.WithGRPC(), connecthttp.WithCompressors()))
@@ -121,11 +156,11 @@ func record(h http.Handler, r *http.Request) *httptest.ResponseRecorder {
 	return w
 }
 
-// open starts a request to a real server. The body is closed with the test.
-func open(t *testing.T, r *http.Request) io.Reader {
+// open starts a request. The body is closed with the test.
+func open(t *testing.T, transport http.RoundTripper, r *http.Request) io.Reader {
 	t.Helper()
 	r.RequestURI = ""
-	res, err := http.DefaultClient.Do(r.WithContext(t.Context()))
+	res, err := transport.RoundTrip(r.WithContext(t.Context()))
 	if err != nil {
 		t.Fatal(err)
 	}

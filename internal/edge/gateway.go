@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
@@ -69,34 +70,42 @@ type binding struct {
 	// The routes call no method of a stream but SendMsg.
 	grpc.ClientStream
 
-	url  url.URL
-	body []byte
-	// inBody reports that the route takes its whole request from the body.
-	inBody bool
+	// request is what the routes are given. Its body and its context lead back here.
+	request *http.Request
+	body    []byte
+	bound
+}
 
+// bound is what the routes made of a request.
+type bound struct {
 	op  *operation
 	req proto.Message
-	err error
+	// inBody reports that the route takes its whole request from the body.
+	inBody bool
+	err    error
 }
+
+// bindings are reused, since the routes keep nothing of a request that they return from.
+var bindings = sync.Pool{New: func() any {
+	b := new(binding)
+	b.request = (&http.Request{URL: new(url.URL), Body: b}).WithContext(context.WithValue(context.Background(), bindingKey{}, b))
+	return b
+}}
 
 // errBound ends a route once its request is known.
 var errBound = errors.New("bound")
 
-// A wrongMethodError says that a path has routes, but for other HTTP methods.
-type wrongMethodError struct{ allowed string }
-
-func (e *wrongMethodError) Error() string { return "this path takes " + e.allowed }
-
-func (e *wrongMethodError) Unwrap() error { return a2a.Errorf(a2a.ErrMethodNotFound, "%s", e.Error()) }
-
 // bind returns the operation that r asks for, and its request.
-func (g *gateway) bind(r *http.Request, limit int64) (*operation, proto.Message, error) {
+func (g *gateway) bind(r *http.Request, maxBytes int64) (*operation, proto.Message, error) {
 	if !utf8.ValidString(r.URL.Path) {
 		return nil, nil, a2a.Errorf(a2a.ErrInvalidParams, "the path is not valid UTF-8")
 	}
 	buffer := newBuffer()
 	defer buffer.release()
-	body, err := buffer.readJSON(r, limit)
+	body, err := buffer.readJSON(r, maxBytes)
+	if errors.Is(err, a2a.ErrContentTypeNotSupported) { // On REST, A2A keeps that error for parts.
+		err = &httpError{error: a2a.Errorf(a2a.ErrInvalidRequest, "%v", err), status: http.StatusUnsupportedMediaType}
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -114,27 +123,30 @@ func (g *gateway) bind(r *http.Request, limit int64) (*operation, proto.Message,
 
 // route runs the routes. They are given no headers, which they would only copy
 // into gRPC metadata, and no query, in which they cannot read Parley's enums.
-func (g *gateway) route(method string, target *url.URL, body []byte) *binding {
-	b := &binding{body: body}
-	b.url.Path = routePath(target.EscapedPath())
+func (g *gateway) route(method string, target *url.URL, body []byte) bound {
+	path := routePath(target.EscapedPath())
 	// Subscribing is a GET in the protos and a POST in the specification's text.
-	if method == http.MethodPost && strings.HasSuffix(b.url.Path, ":subscribe") {
+	if method == http.MethodPost && strings.HasSuffix(path, ":subscribe") {
 		method = http.MethodGet
 	}
-	r := http.Request{Method: method, URL: &b.url, Body: b}
-	g.mux.ServeHTTP(nil, r.WithContext(context.WithValue(context.Background(), bindingKey{}, b)))
-	if b.misread() {
-		b.op = nil
+	b := bindings.Get().(*binding) //nolint:forcetypeassert // The pool holds nothing else.
+	b.request.Method, b.request.URL.Path, b.body = method, path, body
+	g.mux.ServeHTTP(nil, b.request)
+	result := b.bound
+	b.body, b.bound = nil, bound{}
+	bindings.Put(b)
+	if result.misread(path) {
+		result.op = nil
 	}
-	return b
+	return result
 }
 
 // misread reports that a route took a word of another route for a tenant or an id.
-func (b *binding) misread() bool {
-	if m, ok := b.req.(interface{ GetTenant() string }); ok && m.GetTenant() == "tasks" && strings.HasPrefix(b.url.Path, "/tasks/") {
+func (b *bound) misread(path string) bool {
+	if m, ok := b.req.(interface{ GetTenant() string }); ok && m.GetTenant() == "tasks" && strings.HasPrefix(path, "/tasks/") {
 		return true
 	}
-	return b.op != nil && b.op.method == "GetTask" && strings.HasSuffix(b.url.Path, ":cancel")
+	return b.op != nil && b.op.method == "GetTask" && strings.HasSuffix(path, ":cancel")
 }
 
 // routePath returns a path as the routes spell it. The official v0.3 proto has
@@ -154,8 +166,8 @@ func (g *gateway) noRoute(r *http.Request) error {
 			allowed = append(allowed, method)
 		}
 	}
-	if allowed != nil {
-		return &wrongMethodError{allowed: strings.Join(allowed, ", ")}
+	if methods := strings.Join(allowed, ", "); methods != "" {
+		return &httpError{a2a.Errorf(a2a.ErrMethodNotFound, "this path takes %s", methods), http.StatusMethodNotAllowed, methods}
 	}
 	return a2a.Errorf(a2a.ErrMethodNotFound, "there is no operation at %s", quote(r.URL.Path))
 }

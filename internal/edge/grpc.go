@@ -96,7 +96,7 @@ func (e *Edge) serveGRPC(h http.Handler, w http.ResponseWriter, r *http.Request)
 	// Connect reads a message to its end before it refuses its size.
 	x.body.ReadCloser = http.MaxBytesReader(w, r.Body, e.options.MaxBody+grpcPrefixSize)
 	x.request.Body, x.writer = &x.body, frameWriter{&x.out, &x.exchange}
-	x.edge, x.out = e, sender{ResponseWriter: w, timeout: e.options.WriteTimeout}
+	x.edge, x.out = e, sender{ResponseWriter: w}
 	// gRPC has no use for either, and net/http would add them.
 	w.Header()[headerContentLength], w.Header()["Date"] = nil, nil
 	h.ServeHTTP(&x.writer, x.request)

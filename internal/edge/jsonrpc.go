@@ -2,7 +2,6 @@ package edge
 
 import (
 	"cmp"
-	"errors"
 	"net/http"
 	"strings"
 
@@ -30,7 +29,7 @@ func (e *Edge) JSONRPC() http.Handler {
 }
 
 // errNotPost is the one invalid request whose HTTP status says more.
-var errNotPost = a2a.Errorf(a2a.ErrInvalidRequest, "JSON-RPC requests are sent with POST")
+var errNotPost = &httpError{a2a.Errorf(a2a.ErrInvalidRequest, "JSON-RPC requests are sent with POST"), http.StatusMethodNotAllowed, http.MethodPost}
 
 type rpcExchange struct {
 	sse
@@ -100,11 +99,7 @@ func (x *rpcExchange) fail(r *http.Request, op *operation, err error) {
 	e := x.public(err)
 	stated, _ := statedVersion(r)
 	version := cmp.Or(x.info.Version, stated, call.V03)
-	body, status := appendRPCError(nil, x.id, e, version), rpcStatus(e)
-	if errors.Is(err, errNotPost) {
-		x.out.Header().Set("Allow", http.MethodPost)
-		status = http.StatusMethodNotAllowed
-	}
+	body, status := appendRPCError(nil, x.id, e, version), x.statusOf(err, rpcStatus(e))
 	// Clients of v0.3 read nothing but events from a call that streams.
 	expectsEvents := version == call.V03 && op != nil && op.stream != nil && status == http.StatusOK
 	switch {

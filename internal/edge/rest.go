@@ -1,7 +1,6 @@
 package edge
 
 import (
-	"errors"
 	"net/http"
 	"strings"
 
@@ -76,12 +75,7 @@ func (x *restExchange) event(event *call.Event) error {
 
 func (x *restExchange) fail(err error) {
 	e := x.public(err)
-	status := e.Code.HTTPStatus()
-	if wrong, ok := errors.AsType[*wrongMethodError](err); ok {
-		x.out.Header().Set("Allow", wrong.allowed)
-		status = http.StatusMethodNotAllowed
-	}
-	version := x.info.Version
+	version, status := x.info.Version, x.statusOf(err, e.Code.HTTPStatus())
 	body := wireerr.AppendREST(nil, e, version, status)
 	switch {
 	case x.out.err != nil:

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"net/http"
 	"time"
+
+	"github.com/parley-a2a/parley/internal/limit"
 )
 
 const (
@@ -19,7 +21,6 @@ const (
 type sender struct {
 	http.ResponseWriter
 
-	timeout time.Duration
 	pending *buffer
 	// armed reports that a write deadline is set.
 	armed bool
@@ -98,7 +99,7 @@ func (s *sender) write(p []byte) {
 func (s *sender) arm() {
 	if !s.armed {
 		// A ResponseWriter without deadlines is served without them.
-		_ = http.NewResponseController(s.ResponseWriter).SetWriteDeadline(time.Now().Add(s.timeout))
+		_ = http.NewResponseController(s.ResponseWriter).SetWriteDeadline(time.Now().Add(limit.WriteTimeout))
 		s.armed = true
 	}
 }

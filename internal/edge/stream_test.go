@@ -7,12 +7,14 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/parley-a2a/parley/a2a"
 	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
 	"github.com/parley-a2a/parley/gen/a2a/v1/a2av1connect"
 	"github.com/parley-a2a/parley/internal/edge"
+	"github.com/parley-a2a/parley/internal/limit"
 )
 
 // subscriptions returns a request to subscribe on each surface that has SSE.
@@ -81,86 +83,69 @@ func TestAStreamThatFailsAtOnceIsAnOrdinaryError(t *testing.T) {
 
 func TestIdleStreamsGetCommentsAndLoseNothing(t *testing.T) {
 	t.Parallel()
-	for name := range subscriptions("") {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			stream := newScript(1)
-			url := listen(t, handler(&fake{stream: stream}, edge.Options{KeepAlive: time.Millisecond}))
-			lines := bufio.NewScanner(open(t, subscriptions(url)[name]))
-			for range 3 {
-				if !lines.Scan() || lines.Text() != ": keep-alive" {
-					t.Fatalf("got %q, %v", lines.Text(), lines.Err())
+	for name, r := range subscriptions("http://localhost") {
+		synctest.Test(t, func(t *testing.T) {
+			stream, began := newScript(1), time.Now()
+			lines := bufio.NewScanner(open(t, inMemory(t, handler(&fake{stream: stream}, edge.Options{KeepAlive: time.Minute})), r))
+			for i := range time.Duration(3) {
+				if !lines.Scan() || lines.Text() != ": keep-alive" || time.Since(began) != (i+1)*time.Minute {
+					t.Fatalf("%s: got %q after %v, %v", name, lines.Text(), time.Since(began), lines.Err())
 				}
 			}
 			stream.items <- chunk(1, "word")
-			for lines.Scan() && !strings.Contains(lines.Text(), `"word"`) { //nolint:revive // It reads on to the event.
-			}
-			if !strings.HasPrefix(lines.Text(), "data: ") {
-				t.Fatalf("the event did not arrive: %v", lines.Err())
+			if !lines.Scan() || !lines.Scan() || !strings.Contains(lines.Text(), `"word"`) {
+				t.Fatalf("%s: the event did not arrive: %v", name, lines.Err())
 			}
 		})
 	}
 }
 
-// flood sends large events until the edge closes the stream.
-func flood(t *testing.T, stream *script) {
+// wantDropped sends large events until the edge closes the stream.
+func wantDropped(t *testing.T, stream *script) {
 	t.Helper()
-	event := chunk(1, strings.Repeat("x", 20<<10))
-	for limit := time.After(time.Minute); ; {
+	event, began := chunk(1, strings.Repeat("x", 20<<10)), time.Now()
+	for giveUp := time.After(time.Hour); ; {
 		select {
 		case stream.items <- event:
 		case <-stream.closed:
+			if waited := time.Since(began); waited != limit.WriteTimeout {
+				t.Errorf("the reader was dropped after %v", waited)
+			}
 			return
-		case <-limit:
+		case <-giveUp:
 			t.Fatal("the reader was not dropped")
 		}
 	}
 }
 
-func TestAStuckReaderIsDropped(t *testing.T) {
+func TestAStuckSSEReaderIsDropped(t *testing.T) {
 	t.Parallel()
-	options := edge.Options{WriteTimeout: 200 * time.Millisecond}
-	t.Run("SSE", func(t *testing.T) {
-		t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
 		stream := newScript(1)
 		stream.items <- chunk(1, "word")
-		open(t, subscriptions(listen(t, handler(&fake{stream: stream}, options)))["REST 1.0"])
-		flood(t, stream)
+		open(t, inMemory(t, handler(&fake{stream: stream}, edge.Options{})), subscriptions("http://localhost")["REST 1.0"])
+		wantDropped(t, stream)
 	})
-	t.Run("gRPC", func(t *testing.T) {
-		t.Parallel()
+}
+
+func TestAGRPCReaderIsDroppedWhenStuckButNotWhenIdle(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
 		stream := newScript(1)
-		client := a2av1connect.NewA2AServiceClient(dialGRPC(t, listen(t, handler(&fake{stream: stream}, options))))
+		client := a2av1connect.NewA2AServiceClient(grpcOver(t, inMemory(t, handler(&fake{stream: stream}, edge.Options{})), "http://localhost"))
 		stream.items <- chunk(1, "word")
 		events, err := client.SubscribeToTask(t.Context(), &a2av1.SubscribeToTaskRequest{Id: "t"})
 		if err != nil {
 			t.Fatal(err)
 		}
 		defer events.Close()
-		if _, err := events.Receive(); err != nil {
-			t.Fatal(err)
+		for range 2 {
+			if event, err := events.Receive(); err != nil || a2a.TextOf(event.GetArtifactUpdate().GetArtifact().GetParts()) != "word" {
+				t.Fatalf("got %v, %v", event, err)
+			}
+			time.Sleep(2 * limit.WriteTimeout)
+			stream.items <- chunk(2, "word")
 		}
-		flood(t, stream)
+		wantDropped(t, stream)
 	})
-}
-
-func TestAnIdleStreamOutlivesTheWriteTimeout(t *testing.T) {
-	t.Parallel()
-	const timeout = time.Second
-	stream := newScript(1)
-	client := a2av1connect.NewA2AServiceClient(dialGRPC(t, listen(t, handler(&fake{stream: stream}, edge.Options{WriteTimeout: timeout}))))
-	stream.items <- chunk(1, "word")
-	events, err := client.SubscribeToTask(t.Context(), &a2av1.SubscribeToTaskRequest{Id: "t"})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer events.Close()
-	if _, err := events.Receive(); err != nil {
-		t.Fatal(err)
-	}
-	time.Sleep(timeout * 3 / 2)
-	stream.items <- chunk(2, "later")
-	if event, err := events.Receive(); err != nil || a2a.TextOf(event.GetArtifactUpdate().GetArtifact().GetParts()) != "later" {
-		t.Fatalf("got %v, %v", event, err)
-	}
 }

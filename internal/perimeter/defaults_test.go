@@ -52,9 +52,15 @@ func TestShortAnonymousKeyHoldsForOneAddress(t *testing.T) {
 		return answer.Task.ID
 	}
 	for key, shared := range map[string]bool{"1": false, "0b8f6c1e-7a54-4d2b-9e03-5c6f1a2d7e90": true} {
-		mine := task("192.0.2.1:1", key)
-		if again, other := task("192.0.2.1:2", key), task("192.0.2.2:1", key); again != mine || (other == mine) != shared {
-			t.Errorf("key %s: %s, then %s, and from elsewhere %s", key, mine, again, other)
+		for _, from := range [][3]string{
+			{"192.0.2.1:1", "[::ffff:192.0.2.1]:2", "192.0.2.2:1"},
+			{"[2001:db8::1]:1", "[2001:db8::2]:2", "[2001:db8:1::1]:1"},
+			{"192.0.2.3", "192.0.2.3:1", "192.0.2.4"},
+		} {
+			mine := task(from[0], key)
+			if again, other := task(from[1], key), task(from[2], key); again != mine || (other == mine) != shared {
+				t.Errorf("key %s from %s: %s, then %s, and from elsewhere %s", key, from[0], mine, again, other)
+			}
 		}
 	}
 }

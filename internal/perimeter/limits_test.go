@@ -5,12 +5,12 @@ import (
 	"errors"
 	"io"
 	"iter"
-	"net"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"google.golang.org/protobuf/types/known/structpb"
@@ -19,6 +19,7 @@ import (
 	"github.com/parley-a2a/parley/a2a"
 	"github.com/parley-a2a/parley/client"
 	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
+	"github.com/parley-a2a/parley/parleytest"
 	"github.com/parley-a2a/parley/store"
 	"github.com/parley-a2a/parley/store/memory"
 )
@@ -224,27 +225,25 @@ func TestTimeouts(t *testing.T) {
 		"body-timeout":   post + "Content-Length: 100\r\n\r\n{",
 		"idle-timeout":   "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n",
 	} {
-		t.Run(setting, func(t *testing.T) {
-			t.Parallel()
-			url := listen(t, settings("header-timeout", "1h", "body-timeout", "1h", "idle-timeout", "1h", setting, "100ms")...).URL()
-			conn, err := net.Dial("tcp", strings.TrimPrefix(url, "http://"))
-			check(t, err)
-			defer conn.Close()
-			check(t, errors.Join(conn.SetDeadline(time.Now().Add(30*time.Second)), errOf(io.WriteString(conn, sent)), errOf(io.ReadAll(conn))))
+		synctest.Test(t, func(t *testing.T) {
+			server := parleytest.NewServer(t, nil, agent, settings("header-timeout", "1h", "body-timeout", "1h", "idle-timeout", "1h", setting, "1m")...)
+			conn, began := connect(t, server), time.Now()
+			check(t, errors.Join(conn.SetDeadline(began.Add(2*time.Hour)), errOf(io.WriteString(conn, sent)), errOf(io.ReadAll(conn))))
+			if open := time.Since(began); open.Truncate(time.Minute) != time.Minute {
+				t.Errorf("%s: the connection was closed after %v", setting, open)
+			}
 		})
 	}
 }
 
 func TestTimeoutsSpareLongCalls(t *testing.T) {
 	t.Parallel()
-	url := listen(t, settings("body-timeout", "1s")...).URL()
-	errs := make(chan error)
-	for _, s := range surfaces {
-		c := s.dial(t, url)
-		go func() { errs <- errOf(client.Collect(c.SendStreamingMessage(t.Context(), say("/slow 1.5")))) }()
-		go func() { errs <- errOf(c.SendMessage(t.Context(), say("/slow 1.5"))) }()
-	}
-	for range 2 * len(surfaces) {
-		wantErr(t, "a call that outlasts body-timeout", <-errs, nil)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		server := parleytest.NewServer(t, nil, agent)
+		for _, s := range surfaces {
+			c := server.Client(client.WithTransports(s.transport), client.WithVersion(s.version), client.WithoutRetries())
+			wantErr(t, "a long stream", errOf(client.Collect(c.SendStreamingMessage(t.Context(), say("/slow 400")))), nil)
+			wantErr(t, "a long send", errOf(c.SendMessage(t.Context(), say("/slow 400"))), nil)
+		}
+	})
 }

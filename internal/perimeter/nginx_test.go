@@ -3,6 +3,7 @@ package perimeter_test
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -20,7 +21,7 @@ import (
 
 // nginxConfig leaves buffering and the HTTP version to the upstream at nginx's
 // defaults, as most people do.
-const nginxConfig = `daemon off; master_process off; pid nginx.pid; error_log stderr;
+const nginxConfig = `daemon off; pid nginx.pid; error_log stderr;
 events {}
 http {
   access_log off;
@@ -39,7 +40,8 @@ func TestBehindNginx(t *testing.T) {
 	for name, slash := range map[string]string{"prefix stripped": "/", "prefix kept": ""} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			web, grpc := freeAddress(t), freeAddress(t)
+			webSocket, web := reserve(t)
+			grpcSocket, grpc := reserve(t)
 			public := "http://" + web + "/agents/echo"
 			// The turn ends only once its first words have come through the proxy.
 			server := listenAs(t, &parley.Card{Name: "Proxied"}, parley.AgentFunc(func(ctx context.Context, t *parley.Turn) error {
@@ -48,7 +50,7 @@ func TestBehindNginx(t *testing.T) {
 				}
 				return errOf(t.Receive(ctx))
 			}), settings("public-url", public, "grpc-public-address", grpc, "api-keys", "ann:key", "signing-keys", testissuer.KeyFile(t, testissuer.NewKey(t)))...)
-			startNginx(t, nginx, fmt.Sprintf(nginxConfig, web, server.URL(), slash, grpc, server.GRPCAddress()), web)
+			startNginx(t, nginx, fmt.Sprintf(nginxConfig, web, server.URL(), slash, grpc, server.GRPCAddress()), webSocket, grpcSocket)
 
 			verifying := client.WithCardVerifier(signing.TrustURL(nil, public+signing.KeysPath).VerifyCard)
 			eachSurface(t, func(t *testing.T, s surface) {
@@ -78,27 +80,26 @@ func TestBehindNginx(t *testing.T) {
 	}
 }
 
-func freeAddress(t *testing.T) string {
+// reserve returns a listening socket, and its address.
+func reserve(t *testing.T) (*os.File, string) {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	check(t, err)
 	defer listener.Close()
-	return listener.Addr().String()
+	socket, err := listener.File()
+	check(t, err)
+	return socket, listener.Addr().String()
 }
 
-func startNginx(t *testing.T, nginx, config, address string) {
+// startNginx hands nginx its sockets as an older nginx would, so that no port is
+// ever free for another to take. Connections wait there until it has started.
+func startNginx(t *testing.T, nginx, config string, web, grpc *os.File) {
 	t.Helper()
 	dir := t.TempDir()
 	check(t, os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(config), 0o600))
 	cmd := exec.CommandContext(t.Context(), nginx, "-p", dir, "-c", "nginx.conf", "-e", "stderr")
-	cmd.Stderr = t.Output()
-	check(t, cmd.Start())
+	cmd.Stderr, cmd.ExtraFiles, cmd.Env = t.Output(), []*os.File{web, grpc}, append(os.Environ(), "NGINX=3;4;")
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // A kill would leave its worker.
+	check(t, errors.Join(cmd.Start(), web.Close(), grpc.Close()))
 	t.Cleanup(func() { _ = cmd.Wait() })
-	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		if conn, err := net.Dial("tcp", address); err == nil {
-			conn.Close()
-			return
-		}
-	}
-	t.Fatal("nginx did not start")
 }

@@ -9,6 +9,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -193,9 +194,15 @@ func (p *Perimeter) Admit(ctx context.Context, r *http.Request, share *limit.Sha
 // network tells anonymous callers apart as well as can be: by IPv4 address, or
 // by IPv6 network, since one subscriber has all the addresses of one.
 func network(remote string) string {
-	peer, _ := netip.ParseAddrPort(remote)
-	addr := peer.Addr().Unmap()
-	if addr.Is6() {
+	host, _, err := net.SplitHostPort(remote)
+	if err != nil { // Middleware may have put the address of a proxy's caller there, without a port.
+		host = remote
+	}
+	addr, _ := netip.ParseAddr(host)
+	if addr.Is4() {
+		return host
+	}
+	if addr = addr.Unmap(); addr.Is6() {
 		return netip.PrefixFrom(addr, 64).Masked().String()
 	}
 	return addr.String()

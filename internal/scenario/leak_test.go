@@ -23,15 +23,16 @@ func TestADisconnectLeaksNothing(t *testing.T) { //nolint:paralleltest // See ab
 		stream.goesOn("task")
 		open = append(open, stream.answer)
 	}
-	if n := inEdge(); n != len(surfaces) {
-		t.Fatalf("%d subscribers take %d goroutines", len(surfaces), n)
+	settlesAt := func(want int) {
+		for limit := time.Now().Add(patience); inEdge() != want; time.Sleep(5 * time.Millisecond) {
+			if time.Now().After(limit) {
+				t.Fatalf("%d subscribers take %d goroutines", want, inEdge())
+			}
+		}
 	}
+	settlesAt(len(surfaces))
 	for _, answer := range open {
 		answer.hangUp()
 	}
-	for limit := time.Now().Add(patience); inEdge() > 0; time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(limit) {
-			t.Fatalf("%d calls outlive their callers", inEdge())
-		}
-	}
+	settlesAt(0)
 }

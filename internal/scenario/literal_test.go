@@ -237,8 +237,8 @@ func TestRESTErrors(t *testing.T) {
 		{"a wrong number", "GET /a2a/rest/tasks/DONE?historyLength=many", "", 400, has("INVALID_PARAMS", "historyLength", "many")},
 		{"a wrong state", "GET /a2a/rest/tasks?status=RUNNING", "", 400, has("status", "RUNNING")},
 		{"a wrong time", "GET /a2a/rest/tasks?statusTimestampAfter=today", "", 400, has("statusTimestampAfter")},
-		{"a form", send10 + "\nContent-Type: application/x-www-form-urlencoded", hello10, 400, has("CONTENT_TYPE_NOT_SUPPORTED")},
-		{"a compressed body", send10 + "\nContent-Encoding: gzip", hello10, 400, has("Content-Encoding")},
+		{"a form", send10 + "\nContent-Type: application/x-www-form-urlencoded", hello10, 415, has("INVALID_REQUEST", "Content-Type")},
+		{"a compressed body", send10 + "\nContent-Encoding: gzip", hello10, 415, has("Content-Encoding")},
 	})
 }
 
