@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [generate]
+  build-tags: [generate, docs]
 
 linters:
   default: standard

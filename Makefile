@@ -10,7 +10,7 @@ RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 WEB := internal/inspector/web
 JS := interop/js
 
-.PHONY: help test test-interop test-generate test-web generate generate-web generate-examples check-generate lint dev bench
+.PHONY: help test test-interop test-generate test-docs test-web generate generate-web generate-examples check-generate lint dev bench
 
 help: ## List the targets.
 	@grep -E '^[a-z-]+:.*## ' Makefile | sed -E 's/:.*## /\t/' | expand -t 18
@@ -23,6 +23,9 @@ test-interop: $(JS)/node_modules ## Test against the official SDKs. Needs Node 2
 
 test-generate: ## Run the tutorial, and edit the protos in a copy of the tree.
 	go test -tags generate ./internal/workflow
+
+test-docs: $(JS)/node_modules ## Run the docs' commands and the Dockerfile's. Needs Linux and what .ci/run installs.
+	go test -tags docs -timeout 30m -run 'Scripts|Dockerfile' ./internal/docs
 
 test-web: $(WEB)/node_modules $(JS)/node_modules ## Drive the inspector in Chromium.
 	cd $(WEB) && npm test

@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"net"
 	"net/http"
 	"os"
 	"os/signal"
@@ -57,6 +58,11 @@ func mountedMain() {
 }
 
 func runShop(address string) error {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
 	token := rand.Text()
 	s := &shop{sessions: map[string]string{token: "Ada"}}
 	mux := s.routes()
@@ -64,13 +70,13 @@ func runShop(address string) error {
 	if err != nil {
 		return err
 	}
-	server := &http.Server{Addr: address, Handler: mux, ReadHeaderTimeout: 10 * time.Second}
-	fmt.Printf("Try: parley send hello -a http://%s/agent --bearer %s\n", address, token)
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	fmt.Printf("The shop is at http://%s\nTry: parley send hello -a http://%[1]s/agent --bearer %s\n", listener.Addr(), token)
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	failed := make(chan error, 1)
-	go func() { failed <- server.ListenAndServe() }()
+	go func() { failed <- server.Serve(listener) }()
 	select {
 	case err = <-failed:
 	case <-ctx.Done():

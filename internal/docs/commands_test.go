@@ -1,6 +1,7 @@
 package docs
 
 import (
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -76,7 +77,7 @@ func TestCommandsExist(t *testing.T) {
 					if words[0] == "cd" && len(words) > 1 {
 						dir = filepath.Join(dir, words[1])
 					}
-					if !slices.Contains([]string{"parley", "make", "go"}, words[0]) || p.name == tutorial && words[0] != "parley" {
+					if !slices.Contains([]string{"parley", "make", "go", "npm"}, words[0]) || p.name == tutorial && words[0] != "parley" {
 						continue
 					}
 					count++
@@ -91,7 +92,7 @@ func TestCommandsExist(t *testing.T) {
 
 	for _, wrong := range []string{
 		"parley sned", "parley task nothing", "parley send --nothing", "parley check a b", "make nothing",
-		"go run ./nothing", "go run ./cmd/server --nothing", "go test ./ca2a -run Nothing",
+		"go run ./nothing", "go run ./cmd/server --nothing", "go test ./ca2a -run Nothing", "go test -run Nothing .", "npm run nothing",
 	} {
 		if checkCommand(root, strings.Fields(wrong), true) == nil {
 			t.Errorf("%q passes", wrong)
@@ -106,6 +107,8 @@ func checkCommand(dir string, words []string, whole bool) error {
 		return checkParley(words[1:], whole)
 	case "make":
 		return checkMake(words[1:])
+	case "npm":
+		return checkNPM(dir, words[1:])
 	}
 	return checkGo(dir, words[1:], whole)
 }
@@ -143,6 +146,22 @@ func checkMake(args []string) error {
 	return nil
 }
 
+// checkNPM looks for a script in the folder's package, which for the root is the inspector's.
+func checkNPM(dir string, args []string) error {
+	if len(args) < 2 || args[0] != "run" {
+		return nil
+	}
+	if dir == root {
+		dir = filepath.Join(root, "internal/inspector/web")
+	}
+	var manifest struct{ Scripts map[string]string }
+	must(0, json.Unmarshal(must(os.ReadFile(filepath.Join(dir, "package.json"))), &manifest))
+	if manifest.Scripts[args[1]] == "" {
+		return fmt.Errorf("%s has no such script", dir)
+	}
+	return nil
+}
+
 // checkGo looks for a command's packages, and for the tests and flags that it names in them.
 func checkGo(dir string, args []string, whole bool) error {
 	var tests []byte
@@ -151,7 +170,7 @@ func checkGo(dir string, args []string, whole bool) error {
 		if rest, ok := strings.CutPrefix(arg, module); ok && args[0] != "mod" {
 			arg, dir = "./"+strings.TrimPrefix(rest, "/"), root
 		}
-		if !strings.HasPrefix(arg, "./") {
+		if arg != "." && !strings.HasPrefix(arg, "./") {
 			continue
 		}
 		if _, err := os.Stat(filepath.Join(dir, strings.TrimSuffix(arg, "..."))); err != nil {

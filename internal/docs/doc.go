@@ -1,9 +1,12 @@
 // Package docs has only tests. They hold every Markdown page to the code:
 //
 //   - Go blocks are type-checked, and names in the text, such as parley.Main, exist.
-//   - Shell blocks are run, as far as they need only what the tests start.
-//   - Each parley, make and go command, in a block or the text, is one that exists.
+//   - Each parley, make, go and npm run command, in a block or the text, is one that exists.
 //   - Relative links lead to a file, and to a heading in it.
+//
+// With the build tag docs, as in "make test-docs", they also run every line of every shell
+// block, and the Dockerfile's commands. standins_test.go has each way in which such a run
+// differs from a reader's.
 //
 // A page needs no markup for this, beyond the language of each block.
 package docs
