@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"testing"
-	"time"
 
 	"github.com/parley-a2a/parley/interop/peers"
 )
@@ -49,15 +48,7 @@ func (c chatTerminal) tmux(args ...string) string {
 func (c chatTerminal) sees(pattern string) {
 	c.Helper()
 	ending := regexp.MustCompile(pattern + `\s*\z`)
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(50 * time.Millisecond) {
-		screen := c.tmux("capture-pane", "-p")
-		if ending.MatchString(screen) {
-			return
-		}
-		if time.Now().After(deadline) {
-			c.Fatalf("the screen does not end with %q:\n%s", pattern, screen)
-		}
-	}
+	eventually(c.T, func() string { return c.tmux("capture-pane", "-p") }, ending.MatchString)
 }
 
 func (c chatTerminal) enter(line, pattern string) {

@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/parley-a2a/parley/internal/cli"
 	"github.com/parley-a2a/parley/interop/peers"
@@ -39,7 +38,7 @@ func (o *cliOutput) Write(p []byte) (int, error) {
 // returns what it printed. For the code 130 it interrupts the command at the first text.
 func (r cliRun) exits(code int, args []string, texts ...string) string {
 	r.Helper()
-	ctx, cancel := context.WithTimeout(r.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(r.Context(), patience)
 	defer cancel()
 	out := cliOutput{wrote: func(all string) {
 		if code == 130 && strings.Contains(all, texts[0]) {
@@ -166,21 +165,22 @@ func TestFrontAgainstOfficialServers(t *testing.T) {
 			return // These cannot list their tasks.
 		}
 		upstream := cliRun{t, cliArgs("-a", server.URL)}
-		cliEventually(t, "each cancel and answer reaches the upstream", func() bool {
-			return !regexp.MustCompile(`State: (submitted|working|input)`).MatchString(upstream.ok(cliArgs("task", "list", "--limit", "100")))
-		})
+		// Each cancel and answer reaches the upstream.
+		eventually(t, func() string { return upstream.ok(cliArgs("task", "list", "--limit", "100")) },
+			func(tasks string) bool {
+				return !regexp.MustCompile(`State: (submitted|working|input)`).MatchString(tasks)
+			})
 	})
 }
 
+// TestFrontFailsWhenItsUpstreamDies runs alone, so that no other test's server takes the dead one's port.
 func TestFrontFailsWhenItsUpstreamDies(t *testing.T) {
-	t.Parallel()
 	for _, sdk := range peers.All {
 		t.Run(sdk.Name, func(t *testing.T) {
-			t.Parallel()
 			server := peers.Start(t, sdk)
 			r := cliRun{t, cliArgs("-a", peers.StartCommand(t, nil, "parley", "serve", "--upstream", server.URL, "--upstream-patience", "100ms").URL)}
-			id := cliTaskID(r.ok(cliArgs("send", "/stream 1000 100", "--async")))
-			cliEventually(t, "it streams", func() bool { return strings.Contains(r.ok(cliArgs("task", "get", id)), "Text: 0 ") })
+			id := cliTaskID(r.ok(cliArgs("send", "/stream 10000 100", "--async")))
+			eventually(t, func() string { return r.ok(cliArgs("task", "get", id)) }, regexp.MustCompile("Text: 0 ").MatchString)
 			server.Stop()
 			r.ok(cliArgs("task", "get", id, "--wait", "--poll-interval", "50ms"), "State: failed", "upstream agent is unreachable", "Text: 0 ")
 		})
@@ -231,13 +231,4 @@ func TestFrontAndChains(t *testing.T) {
 	local.exits(1, cliArgs("ca2a", "verify-provenance", path("records"), "--chain", chain), "PROVENANCE_LINK_BROKEN")
 	relay.ok(append(cliArgs("send", "unsigned", "--ca2a-seal", write("payload", "sealed")), append(present, "read")...), `Text: ["read"] sealed`)
 	relay.ok(append(cliArgs("send", "x", "--ca2a-delegate-to", public["agent"], "--ca2a-delegate-scope", "read"), append(present, "read")...), "State: failed", "is revoked")
-}
-
-func cliEventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("never saw that %s", what)
-		}
-	}
 }

@@ -35,9 +35,9 @@ func TestClientAgainstOfficialServers(t *testing.T) {
 	t.Parallel()
 	scenarios := map[string]func(clientRun){
 		"send": clientRun.send, "stream": clientRun.stream, "cut": clientRun.cut, "turns": clientRun.turns,
-		"cancel": clientRun.cancel, "push": clientRun.push, "list": clientRun.list, "errors": clientRun.errors,
+		"subscribe": clientRun.subscribe, "cancel": clientRun.cancel, "push": clientRun.push, "list": clientRun.list, "errors": clientRun.errors,
 	}
-	for _, sdk := range append([]peers.SDK{peers.GoCompat, peers.JSCompat}, peers.All...) {
+	for _, sdk := range everySDK {
 		t.Run(sdk.Name, func(t *testing.T) {
 			t.Parallel()
 			server := peers.Start(t, sdk)
@@ -49,7 +49,7 @@ func TestClientAgainstOfficialServers(t *testing.T) {
 				}
 				for name, scenario := range scenarios {
 					t.Run(transport+"/"+name, func(t *testing.T) {
-						ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+						ctx, cancel := context.WithTimeout(t.Context(), patience)
 						defer cancel()
 						c, err := client.Dial(ctx, server.URL, options...)
 						if err != nil {
@@ -73,13 +73,9 @@ func TestClientAgainstOfficialServers(t *testing.T) {
 func (r clientRun) want(resp *a2av1.SendMessageResponse, err error) func(a2a.State, string) *a2a.Task {
 	return func(state a2a.State, text string) *a2a.Task {
 		r.Helper()
-		var got strings.Builder
-		for _, artifact := range resp.GetTask().GetArtifacts() {
-			for _, part := range artifact.Parts {
-				got.WriteString(part.GetText())
-			}
-		}
-		if err != nil || resp.GetTask().GetStatus().GetState() != state || got.String() != text {
+		// The official servers store each chunk as a part, and ArtifactText puts a line break between parts.
+		got := strings.ReplaceAll(a2a.ArtifactText(resp.GetTask()), "\n", "")
+		if err != nil || resp.GetTask().GetStatus().GetState() != state || got != text {
 			r.Fatalf("got %v, %v; want %v with %q", resp, err, state, text)
 		}
 		return resp.GetTask()
@@ -168,9 +164,24 @@ func (r clientRun) turns() {
 	r.want(client.Collect(r.SendStreamingMessage(r.ctx, answer)))(a2a.StateCompleted, "blue")
 }
 
+// subscribe needs a task that is still working. While the task is over too soon, it tries a slower one.
+func (r clientRun) subscribe() {
+	for pause := 100; ; pause *= 2 {
+		id := r.begin("/stream 4 " + strconv.Itoa(pause))
+		resp, err := client.Collect(r.SubscribeToTask(r.ctx, &a2av1.SubscribeToTaskRequest{Id: id}))
+		if resp != nil || r.ctx.Err() != nil {
+			r.want(resp, err)(a2a.StateCompleted, clientCount(4))
+			return
+		}
+		r.Logf("with pauses of %d ms: %v", pause, err)
+		if task, err := r.GetTask(r.ctx, &a2av1.GetTaskRequest{Id: id}); err != nil || task.Status.State != a2a.StateCompleted {
+			r.Fatalf("the subscription failed, and the task is %v, %v", task, err)
+		}
+	}
+}
+
 func (r clientRun) cancel() {
-	r.want(client.Collect(r.SubscribeToTask(r.ctx, &a2av1.SubscribeToTaskRequest{Id: r.begin("/stream 4 150")})))(a2a.StateCompleted, clientCount(4))
-	task, err := r.CancelTask(r.ctx, &a2av1.CancelTaskRequest{Id: r.begin("/slow 60")})
+	task, err := r.CancelTask(r.ctx, &a2av1.CancelTaskRequest{Id: r.begin("/slow 3600")})
 	if err != nil || task.Status.State != a2a.StateCanceled {
 		r.Errorf("got %v, %v", task, err)
 	}

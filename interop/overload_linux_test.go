@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -68,8 +69,10 @@ func TestOverloadUnderAMemoryCap(t *testing.T) {
 
 func startCapped(t *testing.T, flags ...string) *peers.Server {
 	t.Helper()
-	args := []string{"-c", `ulimit -d $0 && exec "$@"`, strconv.Itoa(overloadCapKiB), peers.Command(t, "server"), "--http-port=0", "--grpc-port=0", "--store=memory:16MiB"}
-	server, err := peers.Spawn(exec.CommandContext(t.Context(), "sh", append(args, flags...)...))
+	args := []string{"-c", `ulimit -d $0 && exec "$@"`, strconv.Itoa(overloadCapKiB), peers.Command(t, "server"), "--http-port=0", "--grpc-port=0", "--store=memory:16MiB", "--header-timeout=0"}
+	cmd := exec.CommandContext(t.Context(), "sh", append(args, flags...)...)
+	cmd.Env = append(os.Environ(), "GOMAXPROCS=2") // Each thread's stack counts against the cap.
+	server, err := peers.Spawn(cmd)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -83,10 +86,29 @@ type overload struct {
 	url string
 }
 
-// flood posts a body n times at once, and keeps streams open until all are
-// answered. Each of the statuses must occur, and no other.
+// flood sends waves until each of the statuses has occurred, since how many requests of one wave
+// overlap is up to the machine. No other status may, but for 429 while an earlier flood drains.
 func (o overload) flood(name string, n int, path, body string, statuses ...int) {
-	ctx, cancel := context.WithTimeout(o.Context(), 3*time.Minute)
+	ctx, cancel := context.WithTimeout(o.Context(), 5*time.Minute)
+	defer cancel()
+	for missing := slices.Clone(statuses); len(missing) > 0; {
+		seen := o.wave(ctx, name, n, path, body)
+		o.Logf("%s: %v", name, seen)
+		for status := range seen {
+			if !slices.Contains(statuses, status) && status != http.StatusTooManyRequests {
+				o.Fatalf("%s: got the statuses %v, want %v", name, seen, statuses)
+			}
+		}
+		missing = slices.DeleteFunc(missing, func(status int) bool { return seen[status] > 0 })
+		if o.Failed() || ctx.Err() != nil {
+			o.Fatalf("%s: still without the statuses %v", name, missing)
+		}
+	}
+}
+
+// wave posts a body n times at once, keeps streams open until all are answered, and counts the statuses.
+func (o overload) wave(ctx context.Context, name string, n int, path, body string) map[int]int {
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	transport := &http.Transport{}
 	defer transport.CloseIdleConnections()
@@ -117,10 +139,5 @@ func (o overload) flood(name string, n int, path, body string, statuses ...int) 
 		})
 	}
 	group.Wait()
-	o.Logf("%s: %v", name, seen)
-	for _, status := range statuses {
-		if seen[status] == 0 || len(seen) != len(statuses) {
-			o.Fatalf("%s: got the statuses %v, want %v", name, seen, statuses)
-		}
-	}
+	return seen
 }

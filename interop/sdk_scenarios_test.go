@@ -9,7 +9,6 @@ import (
 	"reflect"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/parley-a2a/parley/interop/clients"
 	"github.com/parley-a2a/parley/interop/peers"
@@ -64,7 +63,7 @@ var sdkScenarios = map[string]func(sdkSession){
 		id := s.startSlow()
 		var last clients.Reply
 		for event, err := range s.client(s.ctx, clients.Call{Op: clients.Subscribe, TaskID: id}) {
-			s.must(err)
+			check(s.T, err)
 			s.equal("task id", event.TaskID, id)
 			if last.Kind == "" {
 				s.equal("first event", event.Kind, "task")
@@ -126,7 +125,7 @@ type sdkSession struct {
 }
 
 func newSDKSession(t *testing.T, sdk peers.SDK, client, witness clients.Client) sdkSession {
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	return sdkSession{t, ctx, client, sdk.Versions[len(sdk.Versions)-1], witness}
 }
@@ -195,13 +194,6 @@ func (s sdkSession) refused(call clients.Call, reason string) {
 	}
 }
 
-func (s sdkSession) must(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
-}
-
 func (s sdkSession) equal(what string, got, want any) {
 	s.Helper()
 	if !reflect.DeepEqual(got, want) {
@@ -217,7 +209,7 @@ func (s sdkSession) want(reply clients.Reply, kind, state string) {
 // startSlow starts a task that works until it is cancelled, and returns its id.
 func (s sdkSession) startSlow() string {
 	s.Helper()
-	call := sdkText(clients.Send, "/slow 300")
+	call := sdkText(clients.Send, "/slow 3600")
 	call.Background = true
 	return s.one(call).TaskID
 }

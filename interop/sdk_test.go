@@ -1,15 +1,12 @@
 package interop
 
 import (
-	"slices"
 	"testing"
 
 	"github.com/parley-a2a/parley/internal/testissuer"
 	"github.com/parley-a2a/parley/interop/clients"
 	"github.com/parley-a2a/parley/interop/peers"
 )
-
-var everySDK = slices.Concat(peers.All, []peers.SDK{peers.GoCompat, peers.JSCompat})
 
 // TestOfficialClients runs cmd/server as a user would, on its default store, and has the client of
 // each official SDK find it from its card and run every scenario on every transport that it has.

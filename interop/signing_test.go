@@ -2,7 +2,6 @@ package interop
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"strings"
 	"testing"
@@ -27,22 +26,18 @@ func TestSignedCards(t *testing.T) {
 			key := testissuer.NewKey(t)
 			keyFile, card := testissuer.KeyFile(t, key), demo.Card()
 			card.Description = "Zoë <&> \u2028 😀"
-			server, err := parley.Listen(card, demo.Agent,
-				parley.WithSetting("store", "memory"), parley.WithSetting("http-port", "0"), parley.WithSetting("grpc-port", "0"),
-				parley.WithSetting("signing-keys", keyFile), parley.WithSetting("api-keys", apiKeys),
+			url := listen(t, card, demo.Agent, parley.WithSetting("signing-keys", keyFile), parley.WithSetting("api-keys", apiKeys),
 				parley.WithExtension(&parley.Extension{URI: "urn:test", Params: map[string]any{"big": 1e21, "small": 1e-7, "empty": "", "none": nil}}))
-			signingCheck(t, err)
-			t.Cleanup(func() { _ = server.Shutdown(context.Background()) })
-			served, err := client.FetchCard(t.Context(), server.URL())
-			signingCheck(t, err)
+			served, err := client.FetchCard(t.Context(), url)
+			check(t, err)
 			served.Signatures = nil
 			unsigned, verifier := served.AppendJSON(nil), signing.TrustKeys(key.Public())
 
 			t.Run("a2a-go verifies", func(t *testing.T) {
-				keys := a2acrypto.NewJWKSKeyResolver(nil, []string{server.URL() + signing.KeysPath})
+				keys := a2acrypto.NewJWKSKeyResolver(nil, []string{url + signing.KeysPath})
 				resolver := agentcard.Resolver{Verifier: a2acrypto.NewVerifier(a2acrypto.VerifierConfig{KeyResolver: keys})}
 				for _, version := range []string{"1.0", "0.3"} {
-					got, err := resolver.Resolve(t.Context(), server.URL(), agentcard.WithRequestHeader("A2A-Version", version))
+					got, err := resolver.Resolve(t.Context(), url, agentcard.WithRequestHeader("A2A-Version", version))
 					if err != nil || len(got.Signatures) == 0 { // It passes a card with none.
 						t.Errorf("v%s: %v, %v", version, got, err)
 					}
@@ -51,15 +46,15 @@ func TestSignedCards(t *testing.T) {
 			})
 			t.Run("a2a-go signs", func(t *testing.T) {
 				signer, err := a2acrypto.NewSigner(a2acrypto.SignerConfig{PrivateKey: key, KeyID: "go"})
-				signingCheck(t, err)
+				check(t, err)
 				signature, err := signer.Sign(t.Context(), unsigned)
-				signingCheck(t, err)
+				check(t, err)
 				encoded, _ := json.Marshal(signature)
-				signingCheck(t, verifier.VerifyCard(t.Context(), append([]byte(`{"signatures":[`+string(encoded)+`],`), unsigned[1:]...)))
+				check(t, verifier.VerifyCard(t.Context(), append([]byte(`{"signatures":[`+string(encoded)+`],`), unsigned[1:]...)))
 			})
 			t.Run("a2a-js verifies", func(t *testing.T) {
 				var results map[string]bool
-				signingJS(t, nil, &results, "verify", server.URL())
+				signingJS(t, nil, &results, "verify", url)
 				for _, way := range []string{"v1.0 JSON", "hybrid JSON", "resolved", "resolved with compatibility"} {
 					if !results[way] {
 						t.Errorf("%s does not verify", way)
@@ -69,7 +64,7 @@ func TestSignedCards(t *testing.T) {
 			t.Run("a2a-js signs", func(t *testing.T) {
 				var signed struct{ JSON, Parsed json.RawMessage }
 				signingJS(t, unsigned, &signed, "sign", keyFile)
-				signingCheck(t, verifier.VerifyCard(t.Context(), signed.JSON))
+				check(t, verifier.VerifyCard(t.Context(), signed.JSON))
 				// From a parsed card, a2a-js signs all but the security schemes.
 				err := verifier.VerifyCard(t.Context(), signed.Parsed)
 				if (err == nil) != (apiKeys == "") || (err != nil && !strings.Contains(err.Error(), "leaves out its securitySchemes")) {
@@ -83,16 +78,9 @@ func TestSignedCards(t *testing.T) {
 func signingJS(t *testing.T, input []byte, result any, args ...string) {
 	t.Helper()
 	cmd, err := peers.Node("cards.js", args...)
-	signingCheck(t, err)
+	check(t, err)
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), t.Output()
 	output, err := cmd.Output()
-	signingCheck(t, err)
-	signingCheck(t, json.Unmarshal(output, result))
-}
-
-func signingCheck(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
+	check(t, json.Unmarshal(output, result))
 }

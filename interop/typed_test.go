@@ -1,7 +1,6 @@
 package interop
 
 import (
-	"context"
 	"errors"
 	"reflect"
 	"strings"
@@ -11,7 +10,6 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2aclient"
 	"github.com/a2aproject/a2a-go/v2/a2aclient/agentcard"
 
-	"github.com/parley-a2a/parley"
 	"github.com/parley-a2a/parley/internal/fixture"
 	"github.com/parley-a2a/parley/interop/clients"
 	"github.com/parley-a2a/parley/interop/peers"
@@ -22,23 +20,12 @@ var (
 	typedOutput = map[string]any{"summary": "2 nights in Oslo", "priceCents": "9007199254740993"}
 )
 
-func typedServer(t *testing.T, agent parley.Agent) string {
-	t.Helper()
-	server, err := parley.Listen(fixture.Card(), agent,
-		parley.WithSetting("store", "memory"), parley.WithSetting("http-port", "0"), parley.WithSetting("grpc-port", "0"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = server.Shutdown(context.Background()) })
-	return server.URL()
-}
-
 // An agent's only skill takes a bare data part, from any official client.
 func TestTypedSkillWithEveryOfficialClient(t *testing.T) {
 	t.Parallel()
 	agent := fixture.Agent()
 	agent.Skills = agent.Skills[:1]
-	url := typedServer(t, agent)
+	url := listen(t, fixture.Card(), agent)
 	for _, sdk := range peers.All {
 		for _, transport := range sdk.Transports {
 			t.Run(sdk.Name+"/"+transport, func(t *testing.T) {
@@ -62,7 +49,7 @@ func TestTypedSkillWithEveryOfficialClient(t *testing.T) {
 
 func TestTypedSkillNamedByTheOfficialGoClient(t *testing.T) {
 	t.Parallel()
-	card, err := new(agentcard.Resolver).Resolve(t.Context(), typedServer(t, fixture.Agent()))
+	card, err := new(agentcard.Resolver).Resolve(t.Context(), listen(t, fixture.Card(), fixture.Agent()))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -3,6 +3,7 @@ package clients
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"io"
@@ -27,9 +28,10 @@ func newJS(sdk peers.SDK, target Target) (Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	id := rand.Text()
 	return func(ctx context.Context, call Call) iter.Seq2[Reply, error] {
 		return func(yield func(Reply, error) bool) {
-			order := map[string]any{"sdk": sdk.Name, "target": target, "call": call}
+			order := map[string]any{"id": id, "sdk": sdk.Name, "target": target, "call": call}
 			if err := drive(ctx, node.URL, order, yield); err != nil {
 				yield(Reply{}, err)
 			}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/gofrs/flock"
 )
 
 // root is the folder of Parley's main module.
@@ -17,6 +19,24 @@ var root = sync.OnceValues(func() (string, error) {
 	return filepath.Dir(strings.TrimSpace(out)), err
 })
 
+// building calls build with the root folder, while no other process builds there. The tests of
+// two packages run at once, and one must not start a file that the other is still writing.
+func building(build func(root string) (string, error)) (string, error) {
+	dir, err := root()
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(filepath.Join(dir, ".tmp"), 0o750); err != nil {
+		return "", err
+	}
+	lock := flock.New(filepath.Join(dir, ".tmp", "peers.lock"))
+	if err := lock.Lock(); err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	return build(dir)
+}
+
 // commands maps a command's name to the function that builds it once.
 var commands sync.Map
 
@@ -24,15 +44,13 @@ var commands sync.Map
 // The binary is kept in .tmp/bin, so it is linked again only when its source has changed.
 func BuildCommand(name string) (string, error) {
 	build, _ := commands.LoadOrStore(name, sync.OnceValues(func() (string, error) {
-		dir, err := root()
-		if err != nil {
-			return "", err
-		}
-		bin := filepath.Join(dir, ".tmp", "bin")
-		if _, err := run(dir, "go", "build", "-buildvcs=false", "-o", bin+string(filepath.Separator), "./cmd/"+name); err != nil {
-			return "", err
-		}
-		return exec.LookPath(filepath.Join(bin, name))
+		return building(func(root string) (string, error) {
+			bin := filepath.Join(root, ".tmp", "bin")
+			if _, err := run(root, "go", "build", "-buildvcs=false", "-o", bin+string(filepath.Separator), "./cmd/"+name); err != nil {
+				return "", err
+			}
+			return exec.LookPath(filepath.Join(bin, name))
+		})
 	}))
 	return build.(func() (string, error))()
 }
@@ -62,14 +80,12 @@ func StartCommand(tb testing.TB, env []string, name string, args ...string) *Ser
 	return server
 }
 
-// scripts installs the npm packages if the lock file is newer than they are, compiles the
-// TypeScript, and returns the folder that holds the result.
-var scripts = sync.OnceValues(func() (string, error) {
-	dir, err := root()
-	if err != nil {
-		return "", err
-	}
-	dir = filepath.Join(dir, "interop", "js")
+var scripts = sync.OnceValues(func() (string, error) { return building(buildScripts) })
+
+// buildScripts installs the npm packages if the lock file is newer than they are, compiles the
+// TypeScript that has changed, and returns the folder that holds the result.
+func buildScripts(root string) (string, error) {
+	dir := filepath.Join(root, "interop", "js")
 	lock, err := os.Stat(filepath.Join(dir, "package-lock.json"))
 	if err != nil {
 		return "", err
@@ -82,7 +98,7 @@ var scripts = sync.OnceValues(func() (string, error) {
 	}
 	_, err = run(dir, "npm", "run", "build")
 	return filepath.Join(dir, "dist"), err
-})
+}
 
 // Node returns the command that runs a file of interop/js/src, given by its compiled name.
 func Node(script string, args ...string) (*exec.Cmd, error) {

@@ -16,6 +16,8 @@ const sdks = {
 };
 
 interface Order {
+  /** Names the client. Its URL would not do: a later server may get the same port. */
+  id: string;
   sdk: keyof typeof sdks;
   target: Target;
   call: Call;
@@ -23,10 +25,9 @@ interface Order {
 
 const clients = new Map<string, Promise<Client>>();
 
-function clientFor({ sdk, target }: Order): Promise<Client> {
-  const key = JSON.stringify([sdk, target]);
-  const client = clients.get(key) ?? sdks[sdk](target);
-  clients.set(key, client);
+function clientFor({ id, sdk, target }: Order): Promise<Client> {
+  const client = clients.get(id) ?? sdks[sdk](target);
+  clients.set(id, client);
   return client;
 }
 

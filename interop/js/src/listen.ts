@@ -17,6 +17,8 @@ export async function listenHttp(): Promise<{ app: Express; url: string }> {
     Number(request.get("Content-Length")) <= expressLimit ? next() : parseLarge(request, response, next),
   );
   const server = app.listen(0, "127.0.0.1");
+  // Else it closes a connection after five idle seconds, perhaps just as a client sends on it.
+  server.keepAliveTimeout = 0;
   await once(server, "listening");
   process.stdin.on("end", () => process.exit()).resume();
   return { app, url: `http://127.0.0.1:${(server.address() as AddressInfo).port}` };
