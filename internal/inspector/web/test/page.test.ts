@@ -146,6 +146,9 @@ test("sends and shows files, data and metadata, and exports them", async (t) => 
   await page.getByLabel("Metadata, as JSON").fill('{"trace": "a1"}');
   await say(page, "a <b> & c");
   await sees(view(page), "The data part is not JSON");
+  await page.getByLabel("Data part").fill('["9007199254740995", 0.10000000000000000555, 9007199254740993]');
+  await button(page, "Send").click();
+  await sees(view(page), "the number 9007199254740993, which A2A would round");
   await page.getByLabel("Data part").fill('{"seats": 2}');
   await button(page, "Send").click();
   await ended(page, 0);
@@ -273,7 +276,7 @@ test("shows the wire with secrets masked, to its own session only", async (t) =>
   const agent = await mock(t, {}, [
     { kind: "message", messageId: "m", role: "agent", parts: [{ kind: "text", text: "pong" }] },
   ]);
-  await useBearer(page, "hush-hush");
+  await useBearer(page, "Bearer hush-hush"); // As it is pasted from a header.
   await page.getByLabel("Headers, one a line").fill("X-Team: search");
   await connect(page, agent.url);
   await say(page, "ping");

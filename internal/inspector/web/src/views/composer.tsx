@@ -24,11 +24,18 @@ function readFile(file: File): Promise<Part> {
 }
 
 function parse(what: string, text: string): unknown {
+  let value: unknown;
   try {
-    return JSON.parse(text);
+    value = JSON.parse(text);
   } catch (error) {
     throw new Error(`${what} is not JSON: ${messageOf(error)}`);
   }
+  for (const [token] of text.matchAll(/"[^"\\]*(?:\\.[^"\\]*)*"|\d[\d.eE+-]*/g)) {
+    if (/^\d+$/.test(token) && String(Number(token)) !== token) {
+      throw new Error(`${what} has the number ${token}, which A2A would round: put it in quotes.`);
+    }
+  }
+  return value;
 }
 
 function parseMetadata(text: string): Json {

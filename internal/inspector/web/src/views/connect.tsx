@@ -29,7 +29,7 @@ function targetOf(url: string, { scheme, user, secret, headers: lines, trusted }
     const [name = "", ...value] = line.split(":");
     headers[name.trim()] = value.join(":").trim();
   }
-  if (scheme === "bearer") headers.Authorization = `Bearer ${secret.trim()}`;
+  if (scheme === "bearer") headers.Authorization = `Bearer ${secret.trim().replace(/^Bearer /i, "")}`;
   if (scheme === "basic") {
     headers.Authorization = `Basic ${btoa(String.fromCharCode(...new TextEncoder().encode(`${user}:${secret}`)))}`;
   }
