@@ -14,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/parley-a2a/parley/internal/config"
 	"github.com/parley-a2a/parley/internal/edge"
 )
 
@@ -21,7 +22,7 @@ const ballastBytes = 16 << 20
 
 // Main is the whole of a program that serves an agent. It reads the command
 // line's flags, the program's own among them, and calls [ListenAndServe]. If that
-// fails, it prints why and exits with status 1.
+// fails, it prints why and exits with status 1, or 2 for a wrong setting.
 func Main(card *Card, agent Agent, opts ...Option) {
 	opts = append(slices.Clip(opts), WithFlags(flag.CommandLine))
 	flag.Parse()
@@ -32,6 +33,9 @@ func Main(card *Card, agent Agent, opts ...Option) {
 	}
 	if err := ListenAndServe(card, agent, opts...); err != nil {
 		fmt.Fprintln(os.Stderr, err)
+		if _, invalid := errors.AsType[config.InvalidError](err); invalid {
+			os.Exit(2)
+		}
 		os.Exit(1)
 	}
 }

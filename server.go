@@ -63,7 +63,9 @@ func NewServer(card *Card, agent Agent, opts ...Option) (*Server, error) {
 
 func newServer(o *options, listen bool) (s *Server, err error) {
 	s = &Server{hosts: map[string]*host{}}
-	if err = s.configure(o); err == nil && listen {
+	if err = s.configure(o); err != nil {
+		err = config.InvalidError{Err: err}
+	} else if listen {
 		err = s.bind(o.listener)
 	}
 	if err == nil {
@@ -127,7 +129,7 @@ func newLogger(settings *config.Settings) *slog.Logger {
 func (s *Server) start(o *options) (err error) {
 	s.service.Local = s.network.loopback() && s.settings.PublicURL == ""
 	if err := s.checkExposure(o); err != nil {
-		return err
+		return config.InvalidError{Err: err}
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
 	defer cancel()
@@ -139,7 +141,9 @@ func (s *Server) start(o *options) (err error) {
 	if s.store = o.store; s.store == nil {
 		s.storeURL = cmp.Or(s.settings.Store, "sqlite:"+filepath.Join(".parley", card.Slug(id)+".db"))
 		if s.store, err = store.Open(ctx, s.storeURL); err != nil {
-			s.storeURL = ""
+			if s.storeURL = ""; errors.Is(err, store.ErrBadURL) {
+				return config.InvalidError{Err: err}
+			}
 			return err
 		}
 	}

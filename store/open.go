@@ -11,6 +11,10 @@ import (
 // An Opener opens the store that url names. It gets the whole URL.
 type Opener func(ctx context.Context, url string) (Store, error)
 
+// ErrBadURL means that a store's URL is wrong as it is written, so that trying
+// again cannot help.
+var ErrBadURL = errors.New("bad store URL")
+
 var openers sync.Map // scheme to Opener
 
 // Register makes [Open] use open for URLs that are scheme, or start with
@@ -35,5 +39,5 @@ func Open(ctx context.Context, url string) (Store, error) {
 		return nil, fmt.Errorf(`store: this program does not link the %s store: add import _ "github.com/parley-a2a/parley/store/%[1]s"`, scheme)
 	}
 	// The setting is not repeated, as it may hold a password.
-	return nil, errors.New("store: the store must be memory, sqlite:PATH or postgres://HOST/DATABASE")
+	return nil, fmt.Errorf("%w: it must be memory, sqlite:PATH or postgres://HOST/DATABASE", ErrBadURL)
 }

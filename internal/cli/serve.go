@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"flag"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/parley-a2a/parley"
 	"github.com/parley-a2a/parley/client"
+	"github.com/parley-a2a/parley/internal/config"
 	"github.com/parley-a2a/parley/internal/demo"
 	"github.com/parley-a2a/parley/internal/serve"
 	_ "github.com/parley-a2a/parley/store/postgres" // for replicas
@@ -92,7 +94,11 @@ func (a *app) serverFlags(flags *pflag.FlagSet) []parley.Option {
 }
 
 func listenAndServe(card *parley.Card, agent parley.Agent, options []parley.Option) error {
-	return parley.ListenAndServe(card, agent, options...)
+	err := parley.ListenAndServe(card, agent, options...)
+	if invalid, ok := errors.AsType[config.InvalidError](err); ok {
+		return usagef("%v", invalid)
+	}
+	return err
 }
 
 // checkCommandLine refuses a flag of the server's after a command that no "--"

@@ -59,7 +59,7 @@ type Store struct {
 func Open(ctx context.Context, url string) (*Store, error) {
 	config, err := parse(url)
 	if err != nil {
-		return nil, fmt.Errorf("postgres: %w", err)
+		return nil, fmt.Errorf("postgres: %w: %w", store.ErrBadURL, err)
 	}
 	if err := migrate(ctx, config.ConnConfig); err != nil {
 		return nil, fmt.Errorf("postgres: cannot open database %q on %s: %w", config.ConnConfig.Database, config.ConnConfig.Host, err)

@@ -46,7 +46,7 @@ type Store struct {
 // is therefore gone, and Open ends all leases.
 func Open(ctx context.Context, path string) (*Store, error) {
 	if path == "" || path == ":memory:" {
-		return nil, errors.New(`sqlite: name a file, as in sqlite:tasks.db, or use the store "memory"`)
+		return nil, fmt.Errorf(`sqlite: %w: name a file, as in sqlite:tasks.db, or use the store "memory"`, store.ErrBadURL)
 	}
 	w, err := openWriter(ctx, path)
 	if err != nil {
