@@ -147,9 +147,11 @@ func TestStoreNewStoresOnlyTheScopesTasks(t *testing.T) {
 				t.Errorf("%d tasks are stored after a listing of %+v", total, lister)
 			}
 		}
+		n.mu.Lock()
 		if len(n.fresh) > 0 {
 			t.Error("the next listing would look at the task again")
 		}
+		n.mu.Unlock()
 		time.Sleep(2 * time.Second)
 	})
 }
