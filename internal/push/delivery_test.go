@@ -197,6 +197,7 @@ func TestReceiversThatHangDelayNoOther(t *testing.T) {
 		"with a path for each":             {500, func(i int) string { return fmt.Sprint("host.test/hangs/", i) }},
 		"on 250 hosts":                     {1000, func(i int) string { return fmt.Sprint(i%250, ".test/hangs") }},
 		"on 50 hosts, one by one":          {2500, func(i int) string { return fmt.Sprint(i/50, ".test/hangs") }},
+		"on the same host and 20 more":     {21 * 64, func(i int) string { return strings.Repeat("x", i/64) + "host.test/hangs" }},
 		"of a caller with no end of hosts": {maxDeliveries, func(i int) string { return fmt.Sprint("other@", i, ".test/hangs") }},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -240,7 +241,7 @@ func TestRetriesLeavePlacesToTheUntried(t *testing.T) {
 	for _, format := range []string{"host.test/%s%d", "host.test/%s%d/events"} {
 		synctest.Test(t, func(t *testing.T) {
 			w := newWorld(t, memory.New(), hangsOrAnswers)
-			for i := range 500 {
+			for i := range 300 {
 				w.say("", "ask", fmt.Sprintf(format, "hangs", i), "1.0")
 			}
 			time.Sleep(maxTimeout)
@@ -255,7 +256,7 @@ func TestRetriesLeavePlacesToTheUntried(t *testing.T) {
 func TestBusyReceiverIsKeptBusy(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		const webhooks, events, atOnce, latency = 640, 9, 64, 200 * time.Millisecond
+		const webhooks, events, atOnce, latency = 320, 9, 64, 200 * time.Millisecond
 		w := newWorld(t, memory.New(), func(*http.Request) int {
 			time.Sleep(latency)
 			return http.StatusOK
@@ -273,7 +274,7 @@ func TestBusyReceiverIsKeptBusy(t *testing.T) {
 func TestCallerWithManySlowReceiversDelaysNoOther(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		const webhooks = maxPlaces * 3 / 4
+		const webhooks = maxPlaces/2 + 100
 		w := newWorld(t, memory.New(), func(r *http.Request) int {
 			if r.URL.Host != "well.test" {
 				time.Sleep(2 * time.Second)

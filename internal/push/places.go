@@ -4,7 +4,6 @@ import (
 	"container/list"
 	"net/url"
 	"path"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -24,18 +23,19 @@ const (
 type kinship int
 
 const (
-	samePath    kinship = iota
-	bothFailing         // on the same host
-	sameFolder
-	sameHost
+	samePath    kinship = iota // counts places
+	sameFolder                 // counts the folder's paths that have any
+	otherFolder                // counts the host's folders that have any
+	sameHost                   // counts places, as do the rest
 	sameCaller
+	bothFailing // on the same host
 	kinships
 )
 
-// weights say how many more places a delivery must leave free for each one that
-// its kin hold. By itself, a path so gets 64 places, a folder 128, a host 256 and
-// a caller 1,024.
-var weights = [kinships]int{samePath: 16, bothFailing: 8, sameFolder: 8, sameHost: 6, sameCaller: 1}
+// weights say how many more places a delivery must leave free for each that a
+// kinship counts. By itself, a path so gets 64 places, a folder 128 paths, a host
+// 256 folders and 512 places, and a caller 1,024 places.
+var weights = [kinships]int{samePath: 28, sameFolder: 12, otherFolder: 4, sameHost: 2, sameCaller: 1, bothFailing: 8}
 
 // places bounds the open requests, and keeps receivers that hang from using them
 // up. No share is fixed: the more places a delivery's kin hold, the more must be
@@ -65,8 +65,7 @@ type group struct {
 type place struct {
 	*places
 
-	kin     []*group // closest first
-	failing bool
+	kin     []*group // by kinship
 	held    bool
 	granted chan struct{}
 }
@@ -74,11 +73,11 @@ type place struct {
 // join returns a place that is not yet taken. It must be closed.
 func (p *places) join(caller string, to *url.URL, failing bool) *place {
 	host, folder := strings.ToLower(to.Host), path.Dir(path.Clean("/"+to.Path))
-	names := []groupName{{samePath, host, to.Path}, {sameFolder, host, folder}, {sameHost, host, ""}, {sameCaller, "", caller}}
+	names := []groupName{{samePath, host, to.Path}, {sameFolder, host, folder}, {otherFolder, host, ""}, {sameHost, host, ""}, {sameCaller, "", caller}}
 	if failing {
-		names = slices.Insert(names, 1, groupName{bothFailing, host, ""})
+		names = append(names, groupName{bothFailing, host, ""})
 	}
-	mine := &place{places: p, failing: failing, kin: make([]*group, len(names)), granted: make(chan struct{}, 1)}
+	mine := &place{places: p, kin: make([]*group, len(names)), granted: make(chan struct{}, 1)}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.groups == nil {
@@ -149,8 +148,12 @@ func (p *place) release() {
 
 func (p *place) count(n int) {
 	p.taken += n
+	flipped := true // the group before has just got its first place, or lost its last
 	for _, g := range p.kin {
-		g.taken += n
+		if flipped || g.kinship >= sameHost {
+			g.taken += n
+			flipped = g.taken == max(n, 0)
+		}
 	}
 }
 
@@ -167,14 +170,18 @@ func (p *place) succeeded() {
 // hopeless reports whether the receiver seems to be dead, and not merely busy, to
 // judge by the closest kin that have requests open.
 func (p *place) hopeless() bool {
+	judges, failing := []kinship{samePath, sameFolder, sameHost}, len(p.kin) > int(bothFailing)
+	if failing {
+		judges = []kinship{samePath, bothFailing}
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, g := range p.kin {
-		if g.taken > 0 && g.kinship != sameCaller {
+	for _, judge := range judges {
+		if g := p.kin[judge]; g.taken > 0 {
 			return time.Since(g.answered) > maxTimeout
 		}
 	}
-	return p.failing
+	return failing
 }
 
 func (p *place) close() {

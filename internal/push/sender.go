@@ -45,7 +45,7 @@ func NewSender(guard *Guard) *Sender {
 			DialContext:            guard.dial,
 			TLSHandshakeTimeout:    maxTimeout,
 			MaxIdleConns:           maxPlaces / 2,
-			MaxIdleConnsPerHost:    maxPlaces / 8, // as many as a host can have open
+			MaxIdleConnsPerHost:    maxPlaces / 4, // as many as a host can have open
 			IdleConnTimeout:        30 * time.Second,
 			MaxResponseHeaderBytes: maxReply,
 			DisableCompression:     true,
