@@ -6,8 +6,8 @@ builds:
   - main: ./cmd/parley
     binary: parley
     env: [CGO_ENABLED=0]
-    flags: [-trimpath]
-    # parley --version reads the tag that Go records in the binary.
+    # parley --version and parley new read the tag that -buildvcs records, whatever GOFLAGS says.
+    flags: [-trimpath, -buildvcs=true]
     ldflags: [-s -w]
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]

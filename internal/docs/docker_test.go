@@ -21,7 +21,6 @@ import (
 // files that .dockerignore leaves, and the entry point in a folder that holds nothing else: for
 // root, with that folder as / and as the image's user. The base image and COPY are not tested.
 func TestDockerfile(t *testing.T) {
-	t.Parallel()
 	said := map[string]string{} // the last of each instruction
 	for line := range strings.Lines(string(must(os.ReadFile(filepath.Join(root, "Dockerfile"))))) {
 		instruction, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
