@@ -87,13 +87,14 @@ func TestIdleStreamsGetCommentsAndLoseNothing(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			stream, began := newScript(1), time.Now()
 			lines := bufio.NewScanner(open(t, inMemory(t, handler(&fake{stream: stream}, edge.Options{KeepAlive: time.Minute})), r))
-			for i := range time.Duration(3) {
-				if !lines.Scan() || lines.Text() != ": keep-alive" || time.Since(began) != (i+1)*time.Minute {
+			for i := range 3 {
+				if !lines.Scan() || lines.Text() != ": keep-alive" || time.Since(began) != time.Duration(i+1)*time.Minute {
 					t.Fatalf("%s: got %q after %v, %v", name, lines.Text(), time.Since(began), lines.Err())
 				}
 			}
 			stream.items <- chunk(1, "word")
-			if !lines.Scan() || !lines.Scan() || !strings.Contains(lines.Text(), `"word"`) {
+			lines.Scan() // The event's id.
+			if !lines.Scan() || !strings.Contains(lines.Text(), `"word"`) {
 				t.Fatalf("%s: the event did not arrive: %v", name, lines.Err())
 			}
 		})
