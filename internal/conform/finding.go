@@ -6,6 +6,8 @@ package conform
 import (
 	"slices"
 	"strings"
+
+	"github.com/parley-a2a/parley/client"
 )
 
 // A Severity says how much a [Finding] matters.
@@ -23,9 +25,9 @@ const (
 	V10 = "1.0"
 	V03 = "0.3"
 
-	JSONRPC = "JSONRPC"
-	REST    = "HTTP+JSON"
-	GRPC    = "GRPC"
+	JSONRPC = client.JSONRPC
+	REST    = client.REST
+	GRPC    = client.GRPC
 )
 
 // A Finding is one thing that is wrong with a card or a reply.

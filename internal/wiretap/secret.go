@@ -27,7 +27,7 @@ func credentialsOf(r *http.Request, secrets []string) []string {
 	for _, fields := range []map[string][]string{r.Header, r.URL.Query()} {
 		for name, values := range fields {
 			for _, value := range values {
-				if _, secret := cutScheme(value); len(secret) >= minEcho && IsSecret(name, secrets) {
+				if _, secret := cutScheme(value); len(secret) >= minEcho && isSecret(name, secrets) {
 					found = append(found, secret)
 				}
 			}

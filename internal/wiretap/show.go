@@ -23,9 +23,9 @@ const (
 
 var secretName = regexp.MustCompile(`(?i)auth|token|key|secret|cookie|passw|credential|signature|session|jwt`)
 
-// IsSecret reports whether a header or query parameter holds a credential,
+// isSecret reports whether a header or query parameter holds a credential,
 // going by its name and by a list of further names.
-func IsSecret(name string, secrets []string) bool {
+func isSecret(name string, secrets []string) bool {
 	is := func(other string) bool { return strings.EqualFold(name, other) }
 	return slices.ContainsFunc(secrets, is) ||
 		secretName.MatchString(name) && !is("WWW-Authenticate") && !is("Idempotency-Key") && !is(":authority")
@@ -33,7 +33,7 @@ func IsSecret(name string, secrets []string) bool {
 
 // Mask returns a header's value as it may be shown.
 func Mask(name, value string, secrets []string) string {
-	if !IsSecret(name, secrets) {
+	if !isSecret(name, secrets) {
 		return value
 	}
 	scheme, _ := cutScheme(value)
@@ -74,7 +74,7 @@ func maskURL(u *url.URL, secrets []string) string {
 	pairs := strings.Split(u.RawQuery, "&")
 	for i, pair := range pairs {
 		name, _, hasValue := strings.Cut(pair, "=")
-		if plain, _ := url.QueryUnescape(name); hasValue && IsSecret(plain, secrets) {
+		if plain, _ := url.QueryUnescape(name); hasValue && isSecret(plain, secrets) {
 			pairs[i] = name + "=" + masked
 		}
 	}
