@@ -56,13 +56,21 @@ func TextOf(parts []*Part) string {
 	return strings.Join(texts, "\n")
 }
 
-// ArtifactText is [TextOf] for the parts of all of a task's artifacts.
+// ArtifactText returns the text of a task's artifacts, with a newline between each
+// two that have any. Nothing comes between the parts of one artifact, since other
+// servers keep each streamed chunk as a part.
 func ArtifactText(task *Task) string {
-	var parts []*Part
+	var texts []string
 	for _, artifact := range task.GetArtifacts() {
-		parts = append(parts, artifact.GetParts()...)
+		var text strings.Builder
+		for _, part := range artifact.GetParts() {
+			text.WriteString(part.GetText())
+		}
+		if text.Len() > 0 {
+			texts = append(texts, text.String())
+		}
 	}
-	return TextOf(parts)
+	return strings.Join(texts, "\n")
 }
 
 func valid(text string) string {

@@ -132,3 +132,14 @@ func ExampleStateName() {
 	fmt.Println(a2a.StateName(a2a.StateInputRequired))
 	// Output: input-required
 }
+
+func ExampleArtifactText() {
+	fmt.Println(a2a.ArtifactText(&a2a.Task{Artifacts: []*a2a.Artifact{
+		{Parts: []*a2a.Part{a2a.Text("streamed "), a2a.Text("in chunks")}},
+		{Parts: []*a2a.Part{a2a.File("chart.png", "image/png", nil)}},
+		{Parts: []*a2a.Part{a2a.Text("a note")}},
+	}}))
+	// Output:
+	// streamed in chunks
+	// a note
+}
