@@ -14,6 +14,9 @@ import (
 	"runtime/debug"
 	"strconv"
 	"strings"
+
+	"golang.org/x/mod/module"
+	"golang.org/x/mod/semver"
 )
 
 const parleyModule = "github.com/parley-a2a/parley"
@@ -77,17 +80,15 @@ func Project(ctx context.Context, module, requirement string) (Files, error) {
 
 // Requirement returns the lines of a go.mod that depends on Parley: on the copy in
 // checkout if that is given, on this program's own version if it was installed from
-// a module proxy, and otherwise on the source that it was built from.
+// a module proxy or is a release, and otherwise on the source that it was built from.
 func Requirement(checkout string) (string, error) {
-	if info, ok := debug.ReadBuildInfo(); ok && checkout == "" {
-		for _, m := range append(info.Deps, &info.Main) {
-			if m.Path == parleyModule && m.Sum != "" {
-				return "require " + parleyModule + " " + m.Version, nil
-			}
-		}
-	}
 	if checkout == "" {
 		_, source, _, _ := runtime.Caller(0)
+		if info, ok := debug.ReadBuildInfo(); ok {
+			if version := published(info, source); version != "" {
+				return "require " + parleyModule + " " + version, nil
+			}
+		}
 		checkout = filepath.Join(source, "..", "..", "..")
 	}
 	checkout, err := filepath.Abs(checkout)
@@ -98,4 +99,17 @@ func Requirement(checkout string) (string, error) {
 		return "", errors.New("Parley's source is not in " + checkout)
 	}
 	return "require " + parleyModule + " v0.0.0\n\nreplace " + parleyModule + " => " + strconv.Quote(checkout), nil
+}
+
+// published returns the version of Parley in a program, if a module proxy has it. source is the
+// path of one of its files. A release is built at a tag with -trimpath, so it has neither a sum
+// nor a folder.
+func published(info *debug.BuildInfo, source string) string {
+	for _, m := range append(info.Deps, &info.Main) {
+		tagged := semver.IsValid(m.Version) && semver.Build(m.Version) == "" && !module.IsPseudoVersion(m.Version)
+		if m.Path == parleyModule && (m.Sum != "" || tagged && m.Replace == nil && !filepath.IsAbs(source)) {
+			return m.Version
+		}
+	}
+	return ""
 }
