@@ -25,6 +25,9 @@ var (
 	// harmless is what remote would take for one.
 	harmless = regexp.MustCompile(`(\w+://)?(localhost|127\.0\.0\.1)|` + regexp.QuoteMeta(module))
 
+	// A JSON-RPC error comes with status 200, and a failed task with exit code 0.
+	quietFailure = regexp.MustCompile(`"error":\{|(?i)state(: |_)(failed|rejected)`)
+
 	// A line that prints one of these is a server, and runs until its test ends.
 	agentBanner = regexp.MustCompile(`(?s) is serving .*?://127\.0\.0\.1:(\d+).*gRPC +\S+:(\d+)\n`)
 	pageBanner  = regexp.MustCompile(`(?m)^(?:Inspector:|The shop is at) (http://127\.0\.0\.1:\d+\S*)\n`)
@@ -84,7 +87,7 @@ func (term *terminal) run(script code) {
 			term.ports["41251"], term.ports["41252"] = match[1], match[2]
 		} else if match := pageBanner.FindStringSubmatch(output); match != nil {
 			get(t, match[1], http.StatusOK)
-		} else if strings.Contains(output, `"error":{`) { // A JSON-RPC error comes with status 200.
+		} else if quietFailure.MatchString(output) {
 			t.Fatalf("it got an error:\n%s", output)
 		}
 	}
