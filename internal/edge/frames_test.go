@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/proto"
 
@@ -108,4 +109,46 @@ func TestALargePartIsNotCopiedForItsReply(t *testing.T) {
 			}
 		}
 	}
+}
+
+// FuzzLargeParts sends parts on both sides of the size at which they bypass Connect and
+// the codecs: one for each byte of the plan. Then it damages the frame's start.
+func FuzzLargeParts(f *testing.F) {
+	f.Add([]byte{0, 1, 2, 3}, "a \"quoted\"\n line, é", []byte{1})
+	f.Add([]byte{255, 254, 7, 6, 130}, "😀", []byte{0, 0, 2, 0, 0, 0xff})
+	h := handler(mirror{}, edge.Options{})
+	f.Fuzz(func(t *testing.T, plan []byte, text string, damage []byte) {
+		if len(plan) == 0 || len(plan) > 6 || text == "" || len(text) > 100 || !utf8.ValidString(text) {
+			return
+		}
+		req := &a2av1.SendMessageRequest{Message: a2a.NewMessage()}
+		for _, b := range plan {
+			content := text
+			if b&2 != 0 {
+				content = strings.Repeat(text, ((128<<10)-16)/len(text)+int(b>>2)*int(b>>2)*8/len(text))
+			}
+			part := a2a.Text(content)
+			if b&1 != 0 {
+				part = a2a.File(text, "", []byte(content))
+			}
+			req.Message.Parts = append(req.Message.Parts, part)
+		}
+		want, _ := mirror{}.SendMessage(t.Context(), req)
+		frame := framed(t, req)
+
+		var overGRPC, overREST a2av1.SendMessageResponse
+		got := record(h, grpcWeb("SendMessage", frame)).Body.Bytes()
+		if err := proto.Unmarshal(got[5:5+binary.BigEndian.Uint32(got[1:])], &overGRPC); err != nil || !proto.Equal(&overGRPC, want) {
+			t.Errorf("the gRPC reply differs: %v", err)
+		}
+		got = record(h, request("POST", "/a2a/rest/message:send", string(req.AppendJSON(nil)))).Body.Bytes()
+		if err := overREST.UnmarshalJSON(got); err != nil || !proto.Equal(&overREST, want) {
+			t.Errorf("the REST reply differs: %v", err)
+		}
+
+		w := record(h, grpcWeb("SendMessage", string(damage)+frame[min(len(damage), len(frame)):]))
+		if status := w.Header().Get("Grpc-Status"); status == "" && !strings.Contains(w.Body.String(), "grpc-status: 0") {
+			t.Errorf("a damaged frame gets no status: %v", w.Header())
+		}
+	})
 }
