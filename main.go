@@ -14,8 +14,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/parley-a2a/parley/internal/call"
 	"github.com/parley-a2a/parley/internal/config"
-	"github.com/parley-a2a/parley/internal/edge"
 )
 
 const ballastBytes = 16 << 20
@@ -82,9 +82,9 @@ func (s *Server) banner(w io.Writer) {
 	base := s.URL()
 	fmt.Fprintf(&b, "%s is serving A2A 1.0 and 0.3 at %s\n\n", s.hosts[""].Card.Name, base)
 	row("Card", base+cardPath)
-	row("JSON-RPC", base+edge.JSONRPCPath)
-	row("REST 1.0", base+edge.RESTPath)
-	row("REST 0.3", base+edge.RESTPath+"/v1")
+	row("JSON-RPC", base+call.JSONRPCPath)
+	row("REST 1.0", base+call.RESTPath)
+	row("REST 0.3", base+call.RESTPath+"/v1")
 	row("gRPC", s.GRPCAddress())
 	for _, tenant := range slices.Sorted(maps.Keys(s.hosts))[1:] {
 		row("Agent", base+"/"+tenant+cardPath)
@@ -112,6 +112,6 @@ func (s *Server) banner(w io.Writer) {
 		}
 	}
 	fmt.Fprintf(&b, "\nTry it:\n  curl %s%s/message:send%s -H 'Content-Type: application/json' -H 'A2A-Version: 1.0' -d '%s'\n\n",
-		base, edge.RESTPath, header, `{"message":{"messageId":"1","role":"ROLE_USER","parts":[{"text":"hello"}]}}`)
+		base, call.RESTPath, header, `{"message":{"messageId":"1","role":"ROLE_USER","parts":[{"text":"hello"}]}}`)
 	_, _ = io.WriteString(w, b.String())
 }

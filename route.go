@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/parley-a2a/parley/internal/call"
 	"github.com/parley-a2a/parley/internal/card"
 	"github.com/parley-a2a/parley/internal/edge"
 	"github.com/parley-a2a/parley/internal/limit"
@@ -138,9 +139,9 @@ func (v *visit) match(path string) http.Handler {
 		return nil
 	}
 	switch {
-	case strings.TrimSuffix(path, "/") == edge.JSONRPCPath:
+	case strings.TrimSuffix(path, "/") == call.JSONRPCPath:
 		return s.routes.jsonrpc
-	case strings.HasPrefix(path, edge.RESTPath+"/"):
+	case strings.HasPrefix(path, call.RESTPath+"/"):
 		return s.routes.rest
 	case path == cardPath || path == oldCardPath:
 		return open{s.routes.card}

@@ -18,6 +18,19 @@ const (
 	V03 Version = "0.3"
 )
 
+// The transports, as cards name them.
+const (
+	JSONRPC = "JSONRPC"
+	REST    = "HTTP+JSON"
+	GRPC    = "GRPC"
+)
+
+// The paths of the HTTP transports, below an agent's prefix.
+const (
+	JSONRPCPath = "/a2a/jsonrpc"
+	RESTPath    = "/a2a/rest"
+)
+
 // Info describes one call. An edge fills it in before it calls the handler.
 type Info struct {
 	// Version is the one that the call is taken as.

@@ -65,11 +65,11 @@ func (s *Site) Card(c *a2av1.AgentCard) *a2av1.AgentCard {
 				Url: address, ProtocolBinding: binding, ProtocolVersion: string(version), Tenant: tenant,
 			})
 		}
-		add("JSONRPC", base+"/a2a/jsonrpc", "")
-		add("HTTP+JSON", base+"/a2a/rest", "")
+		add(call.JSONRPC, base+call.JSONRPCPath, "")
+		add(call.REST, base+call.RESTPath, "")
 		// gRPC has no path to tell a tenant by, and v0.3 no field.
 		if grpc != "" && (s.Tenant == "" || version == call.V10) {
-			add("GRPC", grpc, s.Tenant)
+			add(call.GRPC, grpc, s.Tenant)
 		}
 	}
 	return c

@@ -20,19 +20,6 @@ import (
 	"github.com/parley-a2a/parley/internal/wireerr"
 )
 
-// The paths that the handlers expect, once any mount prefix is stripped.
-const (
-	JSONRPCPath = "/a2a/jsonrpc"
-	RESTPath    = "/a2a/rest"
-)
-
-// The transports, as a card names them.
-const (
-	transportJSONRPC = "JSONRPC"
-	transportREST    = "HTTP+JSON"
-	transportGRPC    = "GRPC"
-)
-
 const defaultMaxBody = 32 << 20
 
 // Options configure an [Edge]. The zero value works.
@@ -87,10 +74,10 @@ func Reject(w http.ResponseWriter, r *http.Request, err error) {
 		// With a length of 0, nginx would end the reply before its trailers.
 		w.Header()[headerContentLength] = nil
 		_ = grpcErrors.Write(w, r, wireerr.ToGRPC(e))
-	case strings.HasSuffix(strings.TrimSuffix(r.URL.Path, "/"), JSONRPCPath):
+	case strings.HasSuffix(strings.TrimSuffix(r.URL.Path, "/"), call.JSONRPCPath):
 		writeJSON(w, status, typeJSON, appendRPCError(nil, nil, e, cmp.Or(stated, call.V03)))
 	default:
-		_, route, _ := strings.Cut(r.URL.Path, RESTPath)
+		_, route, _ := strings.Cut(r.URL.Path, call.RESTPath)
 		version := cmp.Or(stated, routeVersion(route))
 		writeJSON(w, status, restType(version), wireerr.AppendREST(nil, e, version, status))
 	}

@@ -99,7 +99,7 @@ func TestABodyOfUnknownLengthIsLimited(t *testing.T) {
 	t.Parallel()
 	const limit, body = 100 << 10, `{"jsonrpc":"2.0","id":1,"method":"GetTask","params":{"id":"t"}}`
 	for size, want := range map[int]int{limit: http.StatusOK, limit + 1: http.StatusRequestEntityTooLarge} {
-		r := request("POST", edge.JSONRPCPath, strings.Repeat(" ", size-len(body))+body)
+		r := request("POST", call.JSONRPCPath, strings.Repeat(" ", size-len(body))+body)
 		r.ContentLength = -1
 		w := record(handler(&fake{}, edge.Options{MaxBody: limit}), r)
 		if w.Code != want || strings.Contains(w.Body.String(), `"result"`) != (want == http.StatusOK) {

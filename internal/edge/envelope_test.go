@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/parley-a2a/parley/a2a"
+	"github.com/parley-a2a/parley/internal/call"
 	"github.com/parley-a2a/parley/internal/edge"
 )
 
@@ -37,7 +38,7 @@ func FuzzEnvelope(f *testing.F) {
 		if method, _ := sent.Method.(string); method != "GetTask" && method != "tasks/get" && edge.Serves(method) {
 			t.Skip("the fake service has no other unary method")
 		}
-		w := record(h, request("POST", edge.JSONRPCPath, string(body)))
+		w := record(h, request("POST", call.JSONRPCPath, string(body)))
 
 		var reply struct {
 			ID     jsontext.Value `json:"id"`

@@ -65,7 +65,7 @@ func (x *exchange) negotiate(r *http.Request, implied call.Version, what string)
 		x.info.Version = stated
 		return a2a.Errorf(a2a.ErrMethodNotFound, "%s belongs to A2A %s, but A2A-Version says %s", quote(what), implied, stated)
 	}
-	if implied == call.V03 && x.transport != transportJSONRPC {
+	if implied == call.V03 && x.transport != call.JSONRPC {
 		x.proto, err = translators.ProtoFor(r.Header)
 	}
 	return err

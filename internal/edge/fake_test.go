@@ -78,7 +78,7 @@ func handler(service edge.Service, options edge.Options) http.Handler {
 		switch {
 		case edge.IsGRPC(r):
 			grpc.ServeHTTP(w, r)
-		case r.URL.Path == edge.JSONRPCPath:
+		case r.URL.Path == call.JSONRPCPath:
 			rpc.ServeHTTP(w, r)
 		default:
 			rest.ServeHTTP(w, r)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/parley-a2a/parley/a2a"
 	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
+	"github.com/parley-a2a/parley/internal/call"
 	"github.com/parley-a2a/parley/internal/jsonwire"
 	"github.com/parley-a2a/parley/internal/shallow"
 )
@@ -220,7 +221,7 @@ func (x *exchange) pieces(part *a2a.Part) iter.Seq[[]byte] {
 }
 
 func (x *exchange) encodeText(b *buffer, text string) []byte {
-	if x.transport == transportGRPC {
+	if x.transport == call.GRPC {
 		b.data = append(b.data[:0], text...)
 		return b.data
 	}
@@ -231,7 +232,7 @@ func (x *exchange) encodeText(b *buffer, text string) []byte {
 // base64Layers returns how often a file's bytes are encoded: once for JSON, and
 // once for the clients of v0.3 that want text in a field of bytes.
 func (x *exchange) base64Layers() (layers int) {
-	if x.transport != transportGRPC {
+	if x.transport != call.GRPC {
 		layers++
 	}
 	if x.proto.Base64Files {

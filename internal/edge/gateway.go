@@ -16,6 +16,7 @@ import (
 
 	"github.com/parley-a2a/parley/a2a"
 	a2av03 "github.com/parley-a2a/parley/gen/a2a/v03"
+	"github.com/parley-a2a/parley/internal/call"
 	"github.com/parley-a2a/parley/internal/edge/gatewayv03"
 	"github.com/parley-a2a/parley/internal/edge/gatewayv1"
 )
@@ -152,7 +153,7 @@ func (b *bound) misread(path string) bool {
 // routePath returns a path as the routes spell it. The official v0.3 proto has
 // task/ in one route, where every client sends tasks/.
 func routePath(path string) string {
-	_, path, _ = strings.Cut(path, RESTPath)
+	_, path, _ = strings.Cut(path, call.RESTPath)
 	if rest, ok := strings.CutPrefix(path, "/v1/task/"); ok && strings.HasSuffix(rest, "/pushNotificationConfigs") {
 		return "/v1/tasks/" + rest
 	}

@@ -111,7 +111,7 @@ func registerService(server *connect.Server, file protoreflect.FileDescriptor, v
 			Spec: spec(service.Methods().ByName(protoreflect.Name(name))),
 			Handler: func(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
 				x := ctx.Value(grpcExchangeKey{}).(*grpcExchange) //nolint:forcetypeassert // Only serveGRPC calls this.
-				x.init(ctx, x.edge, transportGRPC, x.out.ResponseWriter, x.request.Header)
+				x.init(ctx, x.edge, call.GRPC, x.out.ResponseWriter, x.request.Header)
 				x.stream = stream
 				return x.status(x.serve(op, version))
 			},

@@ -12,11 +12,11 @@ import (
 	"github.com/parley-a2a/parley/internal/wireerr"
 )
 
-// JSONRPC returns the handler for [JSONRPCPath], which speaks both versions.
+// JSONRPC returns the handler for [call.JSONRPCPath], which speaks both versions.
 func (e *Edge) JSONRPC() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		x := new(rpcExchange)
-		x.init(r.Context(), e, transportJSONRPC, w, r.Header)
+		x.init(r.Context(), e, call.JSONRPC, w, r.Header)
 		op, req, err := x.read(r)
 		if err == nil {
 			err = x.run(x, op, req)

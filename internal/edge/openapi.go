@@ -6,18 +6,19 @@ import (
 	"sync"
 
 	"github.com/parley-a2a/parley/gen/openapi"
+	"github.com/parley-a2a/parley/internal/call"
 )
 
-// openAPIDocuments are by their paths below [RESTPath].
+// openAPIDocuments are by their paths below [call.RESTPath].
 var openAPIDocuments = map[string]func() *document{
 	"/openapi.json":    openAPIDocument(openapi.V1, "../rest"),
 	"/v1/openapi.json": openAPIDocument(openapi.V03, "../../rest"),
 }
 
 // openAPIDocument gives a document the server URL that leads from where it is
-// served to [RESTPath], which is right under any prefix and behind any proxy.
+// served to [call.RESTPath], which is right under any prefix and behind any proxy.
 func openAPIDocument(text, server string) func() *document {
 	return sync.OnceValue(func() *document {
-		return newDocument([]byte(strings.Replace(text, strconv.Quote(RESTPath), strconv.Quote(server), 1)))
+		return newDocument([]byte(strings.Replace(text, strconv.Quote(call.RESTPath), strconv.Quote(server), 1)))
 	})
 }

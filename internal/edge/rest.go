@@ -10,18 +10,18 @@ import (
 	"github.com/parley-a2a/parley/internal/wireerr"
 )
 
-// REST returns the handler for everything under [RESTPath], in both versions.
+// REST returns the handler for everything under [call.RESTPath], in both versions.
 // It also serves their OpenAPI documents, at /openapi.json and /v1/openapi.json.
 func (e *Edge) REST() http.Handler {
 	current, old := newGateways()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		route := strings.TrimPrefix(r.URL.Path, RESTPath)
+		route := strings.TrimPrefix(r.URL.Path, call.RESTPath)
 		if doc := openAPIDocuments[route]; doc != nil {
 			doc().ServeHTTP(w, r)
 			return
 		}
 		x := new(restExchange)
-		x.init(r.Context(), e, transportREST, w, r.Header)
+		x.init(r.Context(), e, call.REST, w, r.Header)
 		version, gateway := routeVersion(route), current
 		if version == call.V03 {
 			gateway = old
@@ -37,7 +37,7 @@ func (e *Edge) REST() http.Handler {
 	})
 }
 
-// routeVersion returns the version that a path below [RESTPath] belongs to.
+// routeVersion returns the version that a path below [call.RESTPath] belongs to.
 func routeVersion(route string) call.Version {
 	if strings.HasPrefix(route, "/v1/") {
 		return call.V03

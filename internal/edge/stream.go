@@ -44,7 +44,7 @@ var errIdle = errors.New("the stream is idle")
 // It returns errIdle when the period is over.
 func (x *exchange) relayPeriod(s surface, stream call.Stream) error {
 	ctx := x.ctx
-	if period := x.edge.options.KeepAlive; period > 0 && x.transport != transportGRPC {
+	if period := x.edge.options.KeepAlive; period > 0 && x.transport != call.GRPC {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, period)
 		defer cancel()
@@ -158,7 +158,7 @@ func (x *exchange) eventJSON(event *call.Event) []byte {
 	switch {
 	case x.info.Version == call.V10:
 		return event.Encoded(call.JSONV10, func(e *call.Event) []byte { return encodeEvent(e.Response) })
-	case x.transport == transportJSONRPC:
+	case x.transport == call.JSONRPC:
 		return event.Encoded(call.JSONV03RPC, func(e *call.Event) []byte { return encodeEvent(x.rpc.Event(e.Response, e.Final)) })
 	}
 	encoding := call.JSONV03REST
