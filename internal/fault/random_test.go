@@ -131,19 +131,21 @@ type record struct {
 func (a *audit) collect(c client) {
 	// A send whose client gave up may still be on its way to the store.
 	var tasks []*a2a.Task
-	eventually(a.t, "every task is listed, and none is at work", func() bool {
+	eventually(a.t, "every task is listed, and finished", func() bool {
 		working, err := c.list(c.ctx(), "status=TASK_STATE_WORKING")
 		if err != nil || working.TotalSize > 0 {
 			return false
 		}
 		var total int
 		tasks, total = c.listAll()
-		return len(tasks) == total && !slices.ContainsFunc(tasks, func(task *a2a.Task) bool { return !turnOver(task.Status) })
+		for _, task := range tasks {
+			if a2a.Interrupted(task.Status.State) {
+				_, _ = c.cancel(c.ctx(), task.Id) // The next listing shows how it went.
+			}
+		}
+		return len(tasks) == total && !slices.ContainsFunc(tasks, func(task *a2a.Task) bool { return !a2a.Terminal(task.Status.State) })
 	})
 	for _, task := range tasks {
-		if a2a.Interrupted(task.Status.State) {
-			task = must(c.cancel(c.ctx(), task.Id))
-		}
 		r := &record{task: task, events: c.history(task.Id)}
 		a.checkLog(r)
 		for _, m := range task.History {

@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/parley-a2a/parley/a2a"
+	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
 )
 
 // A job is one client's dealings with one task, and all that it was shown.
@@ -24,6 +26,9 @@ type job struct {
 	tasks   []*a2a.Task
 	streams []seenStream
 	cursor  int
+	// canceling is set once a cancel was sent. One whose reply was not awaited may
+	// take effect at any later time.
+	canceling bool
 }
 
 // A seenStream is what came over one connection.
@@ -77,7 +82,7 @@ func (w worker) run() {
 	if w.send(first); w.taskID == "" {
 		return
 	}
-	if w.oneIn(6) {
+	if w.canceling = w.oneIn(6); w.canceling {
 		w.try(func(ctx context.Context, c client) error {
 			task, err := c.cancel(ctx, w.taskID)
 			if statusOf(err) == a2a.ErrTaskNotCancelable.HTTPStatus() {
@@ -99,12 +104,17 @@ func (w worker) try(call func(context.Context, client) error) {
 	ctx, cancel := context.WithTimeout(w.t.Context(), 2*time.Second)
 	defer cancel()
 	err := call(ctx, w.replicas[w.random.IntN(len(w.replicas))].Load().agent(w.agent))
-	if status := statusOf(err); status != 0 && status != http.StatusServiceUnavailable {
+	if status := statusOf(err); status != 0 && status != http.StatusServiceUnavailable && !w.tooLate(err) {
 		w.t.Errorf("task %q of %+v: %v", w.taskID, w.sent, err)
 	}
 	if err != nil {
 		time.Sleep(50 * time.Millisecond)
 	}
+}
+
+// tooLate reports that a message was refused because the job's own cancel got in first.
+func (j *job) tooLate(err error) bool {
+	return j.canceling && statusOf(err) == a2a.ErrUnsupportedOperation.HTTPStatus() && strings.Contains(err.Error(), "is finished (canceled)")
 }
 
 func (w worker) persist(what string, call func(context.Context, client) error, done func() bool) {
@@ -132,17 +142,19 @@ func (w worker) send(m message) {
 		m.key = m.id
 	}
 	w.sent = append(w.sent, m)
-	acked := false
-	w.persist("send", func(ctx context.Context, c client) error {
+	acked, refused := false, false
+	w.persist("send", func(ctx context.Context, c client) (err error) {
 		if mode == 1 {
 			s := c.stream(ctx, m)
-			acked = w.read(s, -1)
-			return s.failure()
+			acked, err = w.read(s, -1), s.failure()
+		} else {
+			var reply *a2av1.SendMessageResponse
+			reply, err = c.send(ctx, m)
+			acked, err = err == nil, w.saw(reply.GetTask(), err)
 		}
-		reply, err := c.send(ctx, m)
-		acked = err == nil
-		return w.saw(reply.GetTask(), err)
-	}, func() bool { return acked || m.key == "" })
+		refused = w.tooLate(err)
+		return err
+	}, func() bool { return acked || refused || m.key == "" })
 	if acked {
 		w.acked = append(w.acked, m.id)
 		w.acks.Add(1)
