@@ -54,8 +54,8 @@ func TestAnEventRightAfterConnecting(t *testing.T) {
 	p.await("client_initialized", closed)
 }
 
+// This one runs alone, as it is heavy enough to stall the others.
 func TestAnEventsAttachmentsAreBoundedTogether(t *testing.T) {
-	t.Parallel()
 	p := newPoller(t)
 	half := "b" + base64.StdEncoding.EncodeToString(make([]byte, 25<<20))
 	p.do(http.MethodPost, "40", `452-["send_message",[{"_placeholder":true,"num":0},{"_placeholder":true,"num":1}]]`, half)
