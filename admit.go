@@ -3,7 +3,6 @@ package parley
 import (
 	"errors"
 	"net/http"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/parley-a2a/parley/internal/call"
 	"github.com/parley-a2a/parley/internal/card"
 	"github.com/parley-a2a/parley/internal/edge"
+	"github.com/parley-a2a/parley/internal/loopback"
 )
 
 // checkExposure refuses settings that are not safe for where the server can be reached from.
@@ -35,10 +35,8 @@ func (s *Server) checkExposure(o *options) error {
 // name of theirs that resolves to it, and notices a proxy that has opened it to others.
 func (s *Server) checkLocal(r *http.Request) error {
 	name := strings.TrimSuffix(strings.ToLower(hostname(r.Host)), ".")
-	if name != "localhost" && !strings.HasSuffix(name, ".localhost") {
-		if addr, err := netip.ParseAddr(name); err != nil || !addr.IsLoopback() {
-			return a2a.Errorf(a2a.ErrPermissionDenied, "this server is local, and does not answer to the Host %.100q: give it a public URL", r.Host)
-		}
+	if !loopback.Is(name) && !strings.HasSuffix(name, ".localhost") {
+		return a2a.Errorf(a2a.ErrPermissionDenied, "this server is local, and does not answer to the Host %.100q: give it a public URL", r.Host)
 	}
 	if name := proxyHeader(r.Header); name != "" {
 		return a2a.Errorf(a2a.ErrPermissionDenied, "this server is local, and does not answer through a proxy (the request has %.100q): give it a public URL", name)

@@ -3,12 +3,12 @@ package parley
 import (
 	"errors"
 	"fmt"
-	"unicode/utf8"
 
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/parley-a2a/parley/a2a"
 	"github.com/parley-a2a/parley/internal/engine"
+	"github.com/parley-a2a/parley/internal/runes"
 	"github.com/parley-a2a/parley/internal/shallow"
 )
 
@@ -29,12 +29,7 @@ func (t *Turn) Write(p []byte) (int, error) {
 	if len(t.partial) > 0 {
 		p, t.partial = append(t.partial, p...), nil
 	}
-	end := len(p)
-	for i := end - 1; i >= max(0, len(p)-utf8.UTFMax+1); i-- {
-		if utf8.RuneStart(p[i]) && !utf8.FullRune(p[i:]) {
-			end = i
-		}
-	}
+	end := runes.Whole(p)
 	if end > 0 {
 		if err := t.appendText(string(p[:end])); err != nil {
 			return 0, err

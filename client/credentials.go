@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -50,10 +49,6 @@ func originOf(u *url.URL) origin {
 		o.port = map[bool]string{false: "80", true: "443"}[o.secure]
 	}
 	return o
-}
-
-func isLoopback(host string) bool {
-	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }
 
 // origins are those that may be sent credentials.

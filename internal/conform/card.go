@@ -9,6 +9,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/parley-a2a/parley/internal/loopback"
 )
 
 // cardReview holds what the schema cannot say about a card.
@@ -95,15 +97,9 @@ func (r *cardReview) endpoint(address, transport node) {
 	switch ip, _ := netip.ParseAddr(u.Hostname()); {
 	case ip.IsUnspecified():
 		r.add(Warning, address, sections, "names the address that the server listens on, which other machines cannot reach", "Give the agent's public host name.")
-	case u.Scheme == "http" && !IsLoopback(u.Hostname()):
+	case u.Scheme == "http" && !loopback.Is(u.Hostname()):
 		r.add(Note, address, [2]string{"7.1", "4.1"}, "is not encrypted", "Use HTTPS in production.")
 	}
-}
-
-// IsLoopback reports whether a host name or address can only mean this machine.
-func IsLoopback(host string) bool {
-	ip, _ := netip.ParseAddr(host)
-	return ip.IsLoopback() || strings.EqualFold(host, "localhost")
 }
 
 func (r *cardReview) modes(holder node, names ...string) {

@@ -6,7 +6,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/parley-a2a/parley/internal/conform"
+	"github.com/parley-a2a/parley/internal/loopback"
 )
 
 const (
@@ -35,7 +35,7 @@ func (in *Inspector) guard(next http.Handler) http.Handler {
 		// Socket.IO's token comes in its first packet.
 		isSocket := r.URL.Path == "/socket.io" || strings.HasPrefix(r.URL.Path, "/socket.io/")
 		switch {
-		case in.options.Token == "" && !isWebhook && !conform.IsLoopback((&url.URL{Host: r.Host}).Hostname()):
+		case in.options.Token == "" && !isWebhook && !loopback.Is((&url.URL{Host: r.Host}).Hostname()):
 			problemf(w, http.StatusForbidden, "the inspector answers only to localhost and loopback addresses")
 		case isForeign(r) && (!isPage || r.Header.Get("Origin") != ""):
 			problemf(w, http.StatusForbidden, "other web pages may not use the inspector")

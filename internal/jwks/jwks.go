@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -17,6 +16,8 @@ import (
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
+
+	"github.com/parley-a2a/parley/internal/loopback"
 )
 
 const (
@@ -210,8 +211,7 @@ func checkURL(address string) error {
 	if err != nil {
 		return err
 	}
-	ip, _ := netip.ParseAddr(u.Hostname())
-	if u.Scheme == "https" || (u.Scheme == "http" && (ip.IsLoopback() || u.Hostname() == "localhost")) {
+	if u.Scheme == "https" || u.Scheme == "http" && loopback.Is(u.Hostname()) {
 		return nil
 	}
 	return fmt.Errorf("%q must use https, unless it is on this machine", address)

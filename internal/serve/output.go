@@ -7,6 +7,7 @@ import (
 
 	"github.com/parley-a2a/parley"
 	"github.com/parley-a2a/parley/a2a"
+	"github.com/parley-a2a/parley/internal/runes"
 )
 
 // An output streams a command's stdout as text for as long as it is UTF-8, which
@@ -22,12 +23,7 @@ func (o *output) Write(p []byte) (int, error) {
 	if o.held = append(o.held, p...); o.binary {
 		return len(p), nil
 	}
-	end := len(o.held)
-	for i := end - 1; i >= max(0, len(o.held)-utf8.UTFMax+1); i-- {
-		if utf8.RuneStart(o.held[i]) && !utf8.FullRune(o.held[i:]) {
-			end = i
-		}
-	}
+	end := runes.Whole(o.held)
 	if o.binary = !utf8.Valid(o.held[:end]); o.binary || end == 0 {
 		return len(p), nil
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/parley-a2a/parley/a2a"
 	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
 	"github.com/parley-a2a/parley/internal/conform"
+	"github.com/parley-a2a/parley/internal/loopback"
 )
 
 var pushRules = []rule{
@@ -57,7 +58,7 @@ func withReceiver(check func(context.Context, *probe, *receiver) error) func(con
 		if !p.agent.Card.GetCapabilities().GetPushNotifications() {
 			return skipf("the card does not offer push notifications")
 		}
-		if u, err := url.Parse(p.agent.URL); err != nil || !conform.IsLoopback(u.Hostname()) {
+		if u, err := url.Parse(p.agent.URL); err != nil || !loopback.Is(u.Hostname()) {
 			return skipf("the agent is not on loopback, where the suite's webhook is")
 		}
 		if _, err := p.someTask(ctx); err != nil {

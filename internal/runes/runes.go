@@ -1,0 +1,14 @@
+// Package runes cuts UTF-8 that arrives in pieces between its characters.
+package runes
+
+import "unicode/utf8"
+
+// Whole returns the length of p without a last character that is still incomplete.
+func Whole(p []byte) int {
+	for i := max(0, len(p)-utf8.UTFMax+1); i < len(p); i++ {
+		if utf8.RuneStart(p[i]) && !utf8.FullRune(p[i:]) {
+			return i
+		}
+	}
+	return len(p)
+}
