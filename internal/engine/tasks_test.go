@@ -139,7 +139,7 @@ func TestStatusTimeNeverGoesBack(t *testing.T) {
 func TestStoreNewStoresOnlyTheScopesTasks(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		n, other := newNode(t, after(time.Second)), store.Scope{Agent: scope.Agent, Owner: "other"}
-		go n.send(Blocking, "", "")
+		go func() { _, _ = n.Send(t.Context(), message(Blocking, "", "")) }()
 		synctest.Wait()
 		for want, lister := range []store.Scope{other, scope} {
 			n.StoreNew(lister)
