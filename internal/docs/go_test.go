@@ -41,14 +41,14 @@ var (
 // A snippet needs no import for these, nor for Parley's public packages.
 var standard = []string{"context", "crypto/ed25519", "errors", "fmt", "io", "log", "log/slog", "net/http", "os", "strings", "testing", "time"}
 
-// goCommand runs the go command in the root, with this binary's choice of -race so
+// goList runs "go list" in the root, with this binary's choice of -race so
 // that it finds the packages already built.
-func goCommand(tb testing.TB, verb string, args ...string) string {
+func goList(tb testing.TB, args ...string) string {
 	tb.Helper()
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append([]string{"-race"}, args...)
 	}
-	cmd := exec.CommandContext(tb.Context(), "go", append([]string{verb}, args...)...)
+	cmd := exec.CommandContext(tb.Context(), "go", append([]string{"list"}, args...)...)
 	cmd.Dir, cmd.Stderr = root, tb.Output()
 	out, err := cmd.Output()
 	if err != nil {
@@ -71,12 +71,12 @@ func newChecker(t *testing.T) *checker {
 	for _, name := range standard {
 		c.paths[path.Base(name)] = name
 	}
-	for line := range strings.Lines(goCommand(t, "list", "-e", "-f", "{{.Name}} {{.ImportPath}}", "./...")) {
+	for line := range strings.Lines(goList(t, "-e", "-f", "{{.Name}} {{.ImportPath}}", "./...")) {
 		if name, importPath, _ := strings.Cut(strings.TrimSpace(line), " "); name != "main" && !strings.Contains(importPath, "/internal/") {
 			c.paths[name], wanted = importPath, append(wanted, importPath)
 		}
 	}
-	for line := range strings.Lines(goCommand(t, "list", append([]string{"-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}"}, wanted...)...)) {
+	for line := range strings.Lines(goList(t, append([]string{"-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}"}, wanted...)...)) {
 		importPath, file, _ := strings.Cut(strings.TrimSpace(line), " ")
 		exports[importPath] = file
 	}
@@ -190,7 +190,7 @@ func (c *checker) check(source string, whole bool) error {
 // TestEchoLinksLittle keeps what an agent must ask for out of one that does not.
 func TestEchoLinksLittle(t *testing.T) {
 	t.Parallel()
-	echo, everything := goCommand(t, "list", "-deps", "./examples/echo"), goCommand(t, "list", "-e", "-deps", "./...")
+	echo, everything := goList(t, "-deps", "./examples/echo"), goList(t, "-e", "-deps", "./...")
 	for _, optional := range []string{
 		"github.com/jackc/pgx", module + "/store/postgres",
 		module + "/internal/inspector", "github.com/zishang520/socket.io", "github.com/spf13/cobra",
