@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -251,10 +252,16 @@ func TestLostReplyNeverRunsTwice(t *testing.T) {
 
 func TestDeadAgentIsUnreachable(t *testing.T) {
 	t.Parallel()
+	// The near end of a connection refuses others, and keeps its port. That of a stopped server could go to another test.
+	held, err := (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}}).DialContext(t.Context(), "tcp", serve(t).GRPCAddress())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = held.Close() })
 	onEachSurface(t, func(t *testing.T, s surface) {
-		server := serve(t)
-		c := dial(t, server.URL(), s.options()...)
-		if err := server.Shutdown(t.Context()); err != nil {
+		dead := &a2av1.AgentInterface{Url: "http://" + held.LocalAddr().String(), ProtocolBinding: s.transport, ProtocolVersion: s.version}
+		c, err := client.New(&client.Card{}, client.WithInterface(dead))
+		if err != nil {
 			t.Fatal(err)
 		}
 		if _, err := c.SendMessage(t.Context(), say("hi")); !errors.Is(err, client.ErrUnreachable) {
