@@ -9,6 +9,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"compress/gzip"
 	"context"
 	"io"
 	"math"
@@ -16,6 +17,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -39,13 +41,25 @@ type Transport struct {
 }
 
 func (t *Transport) takes(req *http.Request) bool {
-	small := req.Body == nil || req.ContentLength > 0 && req.ContentLength <= maxBody
+	// A body that can be had again is at hand. Nothing here could end the wait for another.
+	small := req.Body == nil || req.GetBody != nil && req.ContentLength > 0 && req.ContentLength <= maxBody
 	plain := req.URL.Scheme == "http" && req.URL.Host != "" && (req.Method == http.MethodPost || req.Method == http.MethodGet)
-	if !canPoll || !small || !plain || req.Header["Upgrade"] != nil || httptrace.ContextClientTrace(req.Context()) != nil {
+	if !canPoll || !small || !plain || !ordinary(req.Header) || httptrace.ContextClientTrace(req.Context()) != nil {
 		return false
 	}
 	proxy, err := t.Base.Proxy(req)
 	return proxy == nil && err == nil
+}
+
+// ordinary is false for an upgrade, and for a header that Base refuses where [http.Request.Write] would alter it.
+func ordinary(header http.Header) bool {
+	invalid := func(value string) bool { return !httpguts.ValidHeaderFieldValue(value) }
+	for name, values := range header {
+		if name == "Upgrade" || !httpguts.ValidHeaderFieldName(name) || slices.ContainsFunc(values, invalid) {
+			return false
+		}
+	}
+	return true
 }
 
 // RoundTrip implements [http.RoundTripper].
@@ -74,9 +88,30 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	b.from, b.keep = resp.Body, !resp.Close && !req.Close
 	if resp.Body == http.NoBody {
 		b.end(b.keep)
-	} else {
-		resp.Body = b
+		return resp, nil
 	}
+	resp.Body = b
+	// A request that names no coding allows any.
+	if strings.EqualFold(resp.Header.Get("Content-Encoding"), "gzip") && req.Header["Accept-Encoding"] == nil && req.Header["Range"] == nil {
+		return gunzip(resp, b)
+	}
+	return resp, nil
+}
+
+// gunzip decodes a reply as Base does.
+func gunzip(resp *http.Response, b *body) (*http.Response, error) {
+	plain, err := gzip.NewReader(b)
+	if err != nil {
+		b.end(false)
+		return nil, err
+	}
+	resp.Header.Del("Content-Encoding")
+	resp.Header.Del("Content-Length")
+	resp.ContentLength, resp.Uncompressed = -1, true
+	resp.Body = struct {
+		io.Reader
+		io.Closer
+	}{plain, b}
 	return resp, nil
 }
 

@@ -4,6 +4,7 @@ package inline
 
 import (
 	"bufio"
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -121,6 +122,38 @@ func TestConnectionsAreKeptOnlyWhenClean(t *testing.T) {
 	}
 }
 
+// A request that names no coding allows any, and a store of static files sends what it holds.
+func TestGzipIsDecodedAsByBase(t *testing.T) {
+	t.Parallel()
+	var zipped strings.Builder
+	w := gzip.NewWriter(&zipped)
+	io.WriteString(w, "ok")
+	w.Close()
+	r := newRig(t, always(fmt.Sprintf("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: %d\r\n\r\n%s", zipped.Len(), &zipped)))
+	for _, asked := range []string{"", "gzip", ""} {
+		var replies []string
+		for _, transport := range []http.RoundTripper{r.Transport, r.Base} {
+			req, _ := http.NewRequestWithContext(t.Context(), "GET", r.url, nil)
+			if asked != "" {
+				req.Header.Set("Accept-Encoding", asked)
+			}
+			resp, err := transport.RoundTrip(req)
+			if err != nil {
+				t.Fatal(err)
+			}
+			text, err := io.ReadAll(resp.Body)
+			resp.Body.Close()
+			replies = append(replies, fmt.Sprintf("%q", fmt.Sprint(string(text), err, resp.Header, resp.ContentLength, resp.Uncompressed)))
+		}
+		if replies[0] != replies[1] {
+			t.Errorf("asking for %q gave %s, want %s", asked, replies[0], replies[1])
+		}
+	}
+	if len(r.idle[r.url[len("http://"):]]) != 1 {
+		t.Error("the connection was not kept")
+	}
+}
+
 func TestAConnectionClosedWhileIdleIsNotUsed(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, func(w io.Writer, _ int) bool { io.WriteString(w, ok); return false })
@@ -158,6 +191,7 @@ func TestBrokenReplies(t *testing.T) {
 	}
 	for name, answer := range map[string]func(io.Writer, int) bool{
 		"no HTTP":        always("SSH-2.0\r\n\r\n"),
+		"no gzip":        always("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: 99\r\n\r\nplain text and more"),
 		"cut short":      func(w io.Writer, _ int) bool { io.WriteString(w, ok[:len(ok)-1]); return false },
 		"endless header": endless("HTTP/1.1 200 OK\r\nA: ", strings.Repeat("a", 1<<16)),
 		"endless hints":  endless("", "HTTP/1.1 103 Early Hints\r\nA: "+strings.Repeat("a", 1<<16)+"\r\n\r\n"),
@@ -266,6 +300,9 @@ func TestWhatIsLeftToBase(t *testing.T) {
 		"a proxy":        func(req *http.Request) { req.URL.Path = "/proxied" },
 		"a large body":   func(req *http.Request) { req.ContentLength = maxBody + 1 },
 		"unknown length": func(req *http.Request) { req.ContentLength = 0 },
+		"a live body":    func(req *http.Request) { req.GetBody = nil },
+		"a bad name":     func(req *http.Request) { req.Header["A b"] = []string{"c"} },
+		"a bad value":    func(req *http.Request) { req.Header["A"] = []string{"b", "c\n"} },
 		"an upgrade":     func(req *http.Request) { req.Header.Set("Upgrade", "websocket") },
 		"a tunnel":       func(req *http.Request) { req.Method = "CONNECT" },
 		"a trace": func(req *http.Request) {
