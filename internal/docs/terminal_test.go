@@ -26,7 +26,7 @@ var (
 	harmless = regexp.MustCompile(`(\w+://)?(localhost|127\.0\.0\.1)|` + regexp.QuoteMeta(module))
 
 	// A JSON-RPC error comes with status 200, and a failed task with exit code 0.
-	quietFailure = regexp.MustCompile(`"error":\{|(?i)state(: |_)(failed|rejected)`)
+	quietFailure = regexp.MustCompile(`"error":\{|State: (failed|rejected)|"state": ?"TASK_STATE_(FAILED|REJECTED)"`)
 
 	// A line that prints one of these is a server, and runs until its test ends.
 	agentBanner = regexp.MustCompile(`(?s) is serving .*?://127\.0\.0\.1:(\d+).*gRPC +\S+:(\d+)\n`)
