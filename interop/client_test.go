@@ -73,9 +73,7 @@ func TestClientAgainstOfficialServers(t *testing.T) {
 func (r clientRun) want(resp *a2av1.SendMessageResponse, err error) func(a2a.State, string) *a2a.Task {
 	return func(state a2a.State, text string) *a2a.Task {
 		r.Helper()
-		// The official servers store each chunk as a part, and ArtifactText puts a line break between parts.
-		got := strings.ReplaceAll(a2a.ArtifactText(resp.GetTask()), "\n", "")
-		if err != nil || resp.GetTask().GetStatus().GetState() != state || got != text {
+		if err != nil || resp.GetTask().GetStatus().GetState() != state || a2a.ArtifactText(resp.GetTask()) != text {
 			r.Fatalf("got %v, %v; want %v with %q", resp, err, state, text)
 		}
 		return resp.GetTask()
