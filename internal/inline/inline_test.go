@@ -55,7 +55,7 @@ func newRig(t *testing.T, answer func(w io.Writer, n int) bool) *rig {
 					if err != nil {
 						return
 					}
-					if io.Copy(io.Discard, req.Body); !answer(socket, n) {
+					if _, _ = io.Copy(io.Discard, req.Body); !answer(socket, n) {
 						return
 					}
 				}
@@ -66,7 +66,7 @@ func newRig(t *testing.T, answer func(w io.Writer, n int) bool) *rig {
 }
 
 func always(reply string) func(io.Writer, int) bool {
-	return func(w io.Writer, _ int) bool { io.WriteString(w, reply); return true }
+	return func(w io.Writer, _ int) bool { fmt.Fprint(w, reply); return true }
 }
 
 func (r *rig) open(ctx context.Context, method string) (*http.Response, error) {
@@ -127,13 +127,13 @@ func TestGzipIsDecodedAsByBase(t *testing.T) {
 	t.Parallel()
 	var zipped strings.Builder
 	w := gzip.NewWriter(&zipped)
-	io.WriteString(w, "ok")
+	fmt.Fprint(w, "ok")
 	w.Close()
 	r := newRig(t, always(fmt.Sprintf("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: %d\r\n\r\n%s", zipped.Len(), &zipped)))
 	for _, asked := range []string{"", "gzip", ""} {
 		var replies []string
 		for _, transport := range []http.RoundTripper{r.Transport, r.Base} {
-			req, _ := http.NewRequestWithContext(t.Context(), "GET", r.url, nil)
+			req, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, r.url, nil)
 			if asked != "" {
 				req.Header.Set("Accept-Encoding", asked)
 			}
@@ -156,7 +156,7 @@ func TestGzipIsDecodedAsByBase(t *testing.T) {
 
 func TestAConnectionClosedWhileIdleIsNotUsed(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, func(w io.Writer, _ int) bool { io.WriteString(w, ok); return false })
+	r := newRig(t, func(w io.Writer, _ int) bool { fmt.Fprint(w, ok); return false })
 	r.want("POST", "ok")
 	for socket := r.idle[r.url[len("http://"):]][0].socket; quiet(socket); {
 		time.Sleep(time.Millisecond)
@@ -192,7 +192,7 @@ func TestBrokenReplies(t *testing.T) {
 	for name, answer := range map[string]func(io.Writer, int) bool{
 		"no HTTP":        always("SSH-2.0\r\n\r\n"),
 		"no gzip":        always("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: 99\r\n\r\nplain text and more"),
-		"cut short":      func(w io.Writer, _ int) bool { io.WriteString(w, ok[:len(ok)-1]); return false },
+		"cut short":      func(w io.Writer, _ int) bool { fmt.Fprint(w, ok[:len(ok)-1]); return false },
 		"endless header": endless("HTTP/1.1 200 OK\r\nA: ", strings.Repeat("a", 1<<16)),
 		"endless hints":  endless("", "HTTP/1.1 103 Early Hints\r\nA: "+strings.Repeat("a", 1<<16)+"\r\n\r\n"),
 	} {
@@ -255,7 +255,7 @@ func TestIdleConnectionsAreClosed(t *testing.T) {
 func TestRepliesNeverCross(t *testing.T) {
 	t.Parallel()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		io.WriteString(w, strings.Repeat(req.URL.Path, 500))
+		fmt.Fprint(w, strings.Repeat(req.URL.Path, 500))
 	}))
 	defer server.Close()
 	transport := newRig(t, nil).Transport
@@ -266,7 +266,7 @@ func TestRepliesNeverCross(t *testing.T) {
 			for n := range 50 {
 				path := fmt.Sprintf("/%d-%d", worker, n)
 				ctx, cancel := context.WithCancel(t.Context())
-				req, _ := http.NewRequestWithContext(ctx, "POST", server.URL+path, strings.NewReader("hi"))
+				req, _ := http.NewRequestWithContext(ctx, http.MethodPost, server.URL+path, strings.NewReader("hi"))
 				if n%5 == 0 {
 					go cancel()
 				}
@@ -309,7 +309,7 @@ func TestWhatIsLeftToBase(t *testing.T) {
 			*req = *req.WithContext(httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{}))
 		},
 	} {
-		req, _ := http.NewRequestWithContext(t.Context(), "POST", r.url, strings.NewReader("hi"))
+		req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, r.url, strings.NewReader("hi"))
 		if change(req); r.takes(req) {
 			t.Errorf("a request with %s is taken", name)
 		}
