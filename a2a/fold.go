@@ -57,11 +57,11 @@ func (f *Fold) Task() *Task {
 		return nil
 	}
 	task := shallow.Copy(f.task)
-	task.History = slices.Clip(task.History)
+	task.History, task.Metadata = slices.Clip(task.History), merge(nil, task.Metadata)
 	task.Artifacts = slices.Grow(task.Artifacts, len(f.artifacts))
 	for _, g := range f.artifacts {
 		artifact := shallow.Copy(g.artifact)
-		artifact.Parts = slices.Clone(artifact.Parts)
+		artifact.Parts, artifact.Metadata = slices.Clone(artifact.Parts), merge(nil, artifact.Metadata)
 		if g.joined.Len() > 0 {
 			artifact.Parts[len(artifact.Parts)-1] = g.joinedPart()
 		}
@@ -76,7 +76,7 @@ func (f *Fold) reset(task *Task) {
 		return
 	}
 	f.task = shallow.Copy(task)
-	f.task.History, f.task.Artifacts = slices.Clip(task.History), nil
+	f.task.History, f.task.Artifacts, f.task.Metadata = slices.Clip(task.History), nil, merge(nil, task.Metadata)
 	for _, artifact := range task.Artifacts {
 		f.put(artifact, false)
 	}
@@ -107,7 +107,7 @@ func (f *Fold) put(artifact *Artifact, extend bool) {
 		return
 	}
 	g.artifact = shallow.Copy(artifact)
-	g.artifact.Parts = slices.Clone(artifact.Parts)
+	g.artifact.Parts, g.artifact.Metadata = slices.Clone(artifact.Parts), merge(nil, artifact.Metadata)
 	g.joined.Reset()
 }
 
@@ -190,13 +190,15 @@ func joins(a, b *Part) bool {
 	return restA.SizeVT()+restB.SizeVT() == 0 || proto.Equal(restA, restB)
 }
 
-// merge returns the members of both, with those of later winning.
-func merge(earlier, later *structpb.Struct) *structpb.Struct {
-	if len(later.GetFields()) == 0 {
-		return earlier
+// merge adds the members of later to own, which nothing else may hold, or to a new
+// struct if own is nil.
+func merge(own, later *structpb.Struct) *structpb.Struct {
+	if later == nil {
+		return own
 	}
-	fields := make(map[string]*structpb.Value, len(earlier.GetFields())+len(later.Fields))
-	maps.Copy(fields, earlier.GetFields())
-	maps.Copy(fields, later.Fields)
-	return &structpb.Struct{Fields: fields}
+	if own == nil {
+		own = &structpb.Struct{Fields: make(map[string]*structpb.Value, len(later.Fields))}
+	}
+	maps.Copy(own.Fields, later.Fields)
+	return own
 }

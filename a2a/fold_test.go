@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strconv"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/parley-a2a/parley/a2a"
 	a2av1 "github.com/parley-a2a/parley/gen/a2a/v1"
@@ -111,6 +113,35 @@ func TestFoldIsLinear(t *testing.T) {
 	}
 	if got := len(fold.Task().Artifacts[0].Parts[0].GetText()); got != 6*chunks {
 		t.Errorf("the text has %d bytes", got)
+	}
+}
+
+//nolint:paralleltest // It reads the whole process's allocations.
+func TestMetadataCostsItsOwnSize(t *testing.T) {
+	const members = 2000
+	one := func(i int) *structpb.Struct {
+		return &structpb.Struct{Fields: map[string]*structpb.Value{strconv.Itoa(i): structpb.NewBoolValue(true)}}
+	}
+	first := &a2a.Task{Metadata: one(0), Artifacts: []*a2a.Artifact{{ArtifactId: "a", Metadata: one(0)}}}
+	var fold a2a.Fold
+	fold.Apply(&a2a.Event{Payload: &a2av1.StreamResponse_Task{Task: first}})
+	early := fold.Task()
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for i := range members {
+		more := chunk("a", true)
+		more.GetArtifactUpdate().Artifact.Metadata = one(i)
+		fold.Apply(more)
+		fold.Apply(&a2a.Event{Payload: &a2av1.StreamResponse_StatusUpdate{StatusUpdate: &a2av1.TaskStatusUpdateEvent{Metadata: one(i)}}})
+	}
+	runtime.ReadMemStats(&after)
+	if each := (after.TotalAlloc - before.TotalAlloc) / members; each > 5000 {
+		t.Errorf("two events allocate %d bytes", each)
+	}
+	for task, want := range map[*a2a.Task]int{first: 1, early: 1, fold.Task(): members} {
+		if own, its := len(task.Metadata.Fields), len(task.Artifacts[0].Metadata.Fields); own != want || its != want {
+			t.Errorf("a task has %d members and its artifact %d, want %d", own, its, want)
+		}
 	}
 }
 
