@@ -21,10 +21,11 @@ const maxSurplus = 1000
 // leave callers waiting in the kernel's queue, and hide from net/http what kind of
 // connection it has: one with TLS, or one that can be half closed.
 type connections struct {
-	most        int64
-	open        atomic.Int64
-	byConn      sync.Map // from net.Conn to *connection
-	held, calls limit.Slots
+	most   int64
+	open   atomic.Int64
+	byConn sync.Map // from net.Conn to *connection
+
+	held, calls, refusals limit.Slots
 }
 
 // A connection asks for its slot at its first request. Asking some kinds for their
@@ -43,6 +44,8 @@ func newConnections(most int) *connections {
 		most:  int64(most),
 		held:  limit.Slots{What: "open connections", PerCaller: each, Total: most},
 		calls: limit.Slots{What: "calls under way over HTTP/2", PerCaller: each, Total: most},
+
+		refusals: limit.Slots{Total: most + maxSurplus},
 	}
 }
 
@@ -78,18 +81,37 @@ func (c *connections) guard(next http.Handler, refuse Refuser) http.HandlerFunc 
 			state.address = network(r.RemoteAddr)
 			state.refusal = c.held.Take(state.address)
 		})
-		if state.refusal != nil {
+		refusal := state.refusal
+		if refusal != nil {
 			w.Header().Set("Connection", "close") // On HTTP/2, net/http sends GOAWAY for it.
-			refuse(w, r, state.refusal)
-			return
 		}
 		if r.ProtoMajor == 2 {
-			if err := c.calls.Take(state.address); err != nil {
-				refuse(w, r, err)
-				return
+			slots := &c.calls
+			if refusal == nil {
+				refusal = slots.Take(state.address)
 			}
-			defer c.calls.Release(state.address)
+			if refusal != nil {
+				if slots = &c.refusals; slots.Take(state.address) != nil {
+					panic(http.ErrAbortHandler) //nolint:forbidigo // It is how a handler resets its stream.
+				}
+			}
+			defer releaseWhenSent(w, slots, state.address)
+		}
+		if refusal != nil {
+			refuse(w, r, refusal)
+			return
 		}
 		next.ServeHTTP(w, r)
 	}
+}
+
+// releaseWhenSent keeps a slot until its HTTP/2 stream is closed. The end of a reply
+// is sent after its handler returns, and a caller that does not read it holds a
+// goroutine all that time.
+func releaseWhenSent(w http.ResponseWriter, slots *limit.Slots, address string) {
+	closed := w.(http.CloseNotifier).CloseNotify() //nolint:forcetypeassert,staticcheck // The request's context ends too early.
+	go func() {
+		<-closed
+		slots.Release(address)
+	}()
 }

@@ -2,6 +2,7 @@ package perimeter_test
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"io"
 	"iter"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
 
 	"github.com/parley-a2a/parley/a2a"
 	"github.com/parley-a2a/parley/client"
@@ -127,6 +129,45 @@ func TestHTTP2HoldsNoCallBack(t *testing.T) {
 	if most, ok := greetHTTP2(t, conn).Value(http2.SettingMaxConcurrentStreams); ok && most <= 50_000 {
 		t.Errorf("a client must wait at %d calls, before it would be refused", most)
 	}
+}
+
+func TestUnreadHTTP2RepliesAreBounded(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		const calls, share, refusals = 1100, 3, 1004
+		server := parleytest.NewServer(t, nil, agent, settings("max-connections", "4")...)
+		conn := connect(t, server)
+		greetHTTP2(t, conn)
+		framer := http2.NewFramer(conn, conn)
+		check(t, framer.WriteSettings(http2.Setting{ID: http2.SettingInitialWindowSize})) // No body may be sent.
+		var block bytes.Buffer
+		fields := hpack.NewEncoder(&block)
+		for name, value := range map[string]string{":method": "GET", ":scheme": "http", ":authority": "localhost", ":path": tasksPath} {
+			check(t, fields.WriteField(hpack.HeaderField{Name: name, Value: value, Sensitive: true}))
+		}
+		waiting := 0
+		for i := range uint32(calls) {
+			check(t, framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 2*i + 1, BlockFragment: block.Bytes(), EndStream: true, EndHeaders: true}))
+			frame, err := framer.ReadFrame()
+			for err == nil && frame.Header().StreamID != 2*i+1 {
+				frame, err = framer.ReadFrame()
+			}
+			if check(t, err); frame.Header().Type == http2.FrameHeaders {
+				waiting++
+			}
+		}
+		if waiting != share+refusals {
+			t.Errorf("the server holds %d replies of %d, want %d", waiting, calls, share+refusals)
+		}
+
+		check(t, conn.Close())
+		synctest.Wait()
+		c := server.Client(client.WithTransports(client.GRPC), client.WithoutRetries())
+		for range 2 * share {
+			wantErr(t, "a call after the others have ended", errOf(c.SendMessage(t.Context(), say("hello"))), nil)
+			synctest.Wait()
+		}
+	})
 }
 
 func TestAStuckHTTP2ConnectionIsClosed(t *testing.T) {
