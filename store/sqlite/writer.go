@@ -72,8 +72,19 @@ func (w *writer) checkpoint() {
 		return
 	case w.walPages >= w.restartTried+restartPages:
 		w.restartTried, mode = w.walPages, sqlite3.CHECKPOINT_RESTART
+		w.copyLog()
 	}
 	_, _, _ = w.db.WALCheckpoint("main", mode)
+}
+
+// copyLog waits until the whole log is in the file, from when new reads do without it.
+// SQLite's own wait is for the slot of an old read, which new ones can keep taken.
+func (w *writer) copyLog() {
+	for deadline := time.Now().Add(2 * time.Second); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		if pages, copied, err := w.db.WALCheckpoint("main", sqlite3.CHECKPOINT_PASSIVE); err != nil || copied == pages {
+			return
+		}
+	}
 }
 
 // count adds n to the totals of both lists that t is in.
